@@ -47,6 +47,8 @@ from signloop.sensing.tracker import Tracker
 
 _STEP, _AHEAD_STEP = 0.1, 0.03
 """Δ² as that share. A rule that sets a block ahead cannot mend the rounding, and needs less."""
+_FINER = 0.125
+"""And a sparse restart with no bits to retake, whose entries are long whatever the step."""
 _WORTH_SENDING, _WORTH_RESTARTING = 0.04, 1.0
 """Differences over S. An encoder that decodes the frame as well as the decoder is seldom told."""
 _WORTH_REWINDING = 20.0
@@ -63,8 +65,9 @@ _RETAKEN, _DISCOUNT = 40, 2.0
 """A restart hands back this many bits, and widens its variances so as not to count them twice."""
 _FINE_FRAME = 128
 """A dB costs bytes in proportion to the frame. Past this length, amendments are thinned."""
-_BYTES_A_BIT = 1.05
-"""What they may then take on average, which is about as much again as the packets' headers."""
+_BYTES_A_BIT, _LOW_RATE = 1.05, 2
+"""What they may then take on average, which is about as much again as the packets' headers. Past so
+many bits a sample the encoder alone falls further behind, so that rises in proportion."""
 _OVERDRAFT, _SENSOR_FRAME = 1.02, 256
 """A late restart has the encoder take bits in again, so it may overdraw its multiplications by this
 factor over the frame. Longer frames than this cannot keep to them, and get more in proportion."""
@@ -155,6 +158,8 @@ class Corrector(Budget):
         most = _OVERDRAFT * max(setup.frame / _SENSOR_FRAME, 1.0)
         self._most_debt = (most - 1) * setup.multiplies * setup.bits
         self._thinning = 1.0
+        rate = max(setup.bits / (_LOW_RATE * setup.frame), 1.0)
+        self._bytes_a_block = _BYTES_A_BIT * rate * setup.block
         self._most_thinning = 8.0 if setup.rule.tracks and setup.frame > _FINE_FRAME else 1.0
 
     def initial(self, estimate: Estimate) -> Payload:
@@ -199,7 +204,7 @@ class Corrector(Budget):
         """Within a frame. Unless it will be taken up at once, `prompt`, it must stand alone."""
         payload = self._correction(estimate, rule, prompt)
         if self._most_thinning > 1:
-            excess = sum(map(len, payload)) / (_BYTES_A_BIT * self._setup.block) - 1
+            excess = sum(map(len, payload)) / self._bytes_a_block - 1
             self._thinning = min(
                 max(self._thinning * math.exp(excess / 100), 1.0), self._most_thinning
             )
@@ -271,6 +276,8 @@ class Corrector(Budget):
         if tracker and nonzeros <= FEW_NONZEROS:
             bare = bare._replace(retaken=_RETAKEN, precision=bare.precision / _DISCOUNT)
             entries[2][:] *= _DISCOUNT
+        elif tracker and 3 * nonzeros <= len(mean):
+            squared *= _FINER
         return write_correction(Correction(*bare[:-3], *entries), math.sqrt(squared))
 
 

@@ -47,6 +47,9 @@ _SETTLED, _KEPT = 10.0, 45.0  # squared margins past which a bit is passed over,
 # A miss under this share of a sparse prior's energy is put down to a few more nonzeros of about its
 # size. These are how many are expected in a frame, and their variances over the squared distance.
 _SMALL_MISS, _MISSED, _MISSED_VARIANCES = 1 / 30, (1.0, 0.7, 0.1), (1 / 16, 1.0, 16.0)
+# Fitted to the sites of expectation propagation: the precision of a bit at its threshold, over that
+# of a·x; the margin at which it has none; and a core's variance without its last bits, over with.
+_WALL, _WALL_REACH, _UNWALLED = 8.0, 2.5, 4.0
 
 BELIEF = np.dtype(
     [
@@ -195,7 +198,8 @@ def absorb(
     mean, loose = named(table)[:2]
     k = remember(belief, index)
     score, curvature = _renew_site(belief, k, gap, spread, bit, likelihood)
-    score, curvature = _FIRST_STEP * score, _FIRST_STEP * curvature
+    step = _FIRST_STEP if belief.pending > 0 else 1.0  # a core fresh from the decoder is sound
+    score, curvature = step * score, step * curvature
     belief.score[k], belief.curvature[k] = score, curvature
     for j in range(len(row)):
         gain = loose[j] * row[j]
@@ -436,6 +440,34 @@ def review(
         push[j] = c.stiffness[j] * (mean[j] - c.location[j])
         belief.gain[a] = max(inverse - c.stiffness[j], 0.0)
     apply_prior(belief, table, _TRUST * precision)
+
+
+@exact_kernel
+def correlate(
+    belief: Belief, table: Floats, features: Floats, thresholds: Floats, bits: Floats, stop: int
+) -> None:
+    """Give a core that has only variances the correlations that the bits before `stop` imply.
+
+    The thresholds near the mean are the walls that hold the frame in. One at u deviations gets the
+    precision λ ∝ (1 − u / 2.5)², and C becomes (D + Σ λ a aᵀ)⁻¹, scaled back to its variances.
+    """
+    c, size, first = named(table), belief.size, max(stop - min(belief.cached, MAX_WINDOW), 0)
+    whole, outside = total_of(c.variance) + belief.noise, total_of(c.loose) + belief.noise
+    reach = _WALL_REACH * math.sqrt(whole)
+    for a in range(size):
+        belief.covariance[a, a] *= _UNWALLED
+    for i in range(first, stop):
+        near = 1.0 - abs(dot(features[i], c.mean) - thresholds[i]) / reach
+        if near > 0:
+            spread = core_spread(belief, features[i]) + outside + whole / (_WALL * near * near)
+            _update_core(belief, 0.0, 1.0 / spread)
+    for a in range(size):
+        variance = 1.0 / c.stiffness[belief.members[a]]
+        belief.gain[a] = math.sqrt(variance / max(belief.covariance[a, a], TINY))
+    for a in range(size):
+        for b in range(size):
+            belief.covariance[a, b] *= belief.gain[a] * belief.gain[b]
+    belief.multiplies += (stop - first) * (len(c.mean) + 5) + size * (2 * size + 4)
 
 
 # A frame of which only the norm is known. In time samples it may well be sparse. In the other bases

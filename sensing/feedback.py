@@ -103,7 +103,7 @@ def _write_entries(
     places: Integers, shifts: Floats, variances: Floats, exponent: int, head: Integers
 ) -> Bytes:
     """`head`, then each entry's gap, its shift in steps of 2^`exponent`, and its variance."""
-    numbers, last = np.empty(len(head) + 3 * len(places), np.int64), -1
+    numbers, last, before = np.empty(len(head) + 3 * len(places), np.int64), -1, 4 * exponent
     for at in range(len(head)):
         numbers[at] = head[at]
     for entry, place in enumerate(places):
@@ -112,15 +112,15 @@ def _write_entries(
         numbers[at], numbers[at + 1] = place - last - 1, 2 * abs(steps) - (steps > 0)
         numbers[at + 2], last = 0, place
         if variances[entry]:
-            octave = math.frexp(variances[entry] * 0.7)[1] - 2 * exponent
-            numbers[at + 2] = 1 + 2 * abs(octave) - (octave > 0)
+            level = round(2 * math.log2(variances[entry]))
+            numbers[at + 2], before = 1 + 2 * abs(level - before) - (level > before), level
     return pack_numbers(numbers)
 
 
 @exact_kernel
 def _read_entries(numbers: Integers, exponent: int, size: int) -> tuple[Integers, Floats, Floats]:
     """Stops before a place that is out of range."""
-    count, place = len(numbers) // 3, -1
+    count, place, level = len(numbers) // 3, -1, 4 * exponent
     places, shifts, variances = np.empty(count, np.int64), np.empty(count), np.zeros(count)
     for entry in range(count):
         gap, steps, code = numbers[3 * entry], numbers[3 * entry + 1], numbers[3 * entry + 2]
@@ -129,8 +129,9 @@ def _read_entries(numbers: Integers, exponent: int, size: int) -> tuple[Integers
             return places[:entry], shifts[:entry], variances[:entry]
         shifts[entry] = math.ldexp(float((steps + 1) // 2 if steps & 1 else -steps // 2), exponent)
         if code:
-            octave = 2 * exponent + (-(code // 2) if code & 1 else code // 2)
-            variances[entry] = math.ldexp(1.0, min(max(octave, -_MOST_EXPONENT), _MOST_EXPONENT))
+            level += -(code // 2) if code & 1 else code // 2
+            level = min(max(level, -2 * _MOST_EXPONENT), 2 * _MOST_EXPONENT)
+            variances[entry] = math.ldexp(math.sqrt(2.0) if level & 1 else 1.0, level >> 1)
     return places, shifts, variances
 
 

@@ -43,7 +43,7 @@ SEARCH = np.dtype(
 Search = Any
 """A record of type `SEARCH`."""
 
-_USUAL_OCTAVES = 2.5  # how far a new level commonly lies from the stream's usual one
+_USUAL_OCTAVES = 3.0  # how far a new level commonly lies from the stream's usual one
 _NEGLIGIBLE = 1e-30
 
 
@@ -59,7 +59,7 @@ def begin(search: Search, claimed: float, usual: float, change: float, near: flo
     odds[0] = total = 1.0
     for k in range(1, OCTAVES):
         away = (k - centre) / _USUAL_OCTAVES
-        odds[k] = change * (near * 0.4 / (k * math.sqrt(k)) + (1 - near) * 0.13 / (1 + away * away))
+        odds[k] = change * (near * 0.4 / (k * math.sqrt(k)) + (1 - near) * 0.11 / (1 + away * away))
         total += odds[k]
     for k in range(OCTAVES):
         odds[k] /= total
@@ -93,8 +93,8 @@ def quantile(odds: Floats, share: float) -> int:
 
 @exact_kernel
 def next_probe(odds: Floats) -> float:
-    """In units of the first claim. Only a probe that is topped proves much, so it errs low."""
-    return max(math.ldexp(0.8, quantile(odds, 0.4)), PROBE)
+    """In units of the first claim. At this quantile searches end soonest, and no less rightly."""
+    return max(math.ldexp(0.8, quantile(odds, 0.62)), PROBE)
 
 
 @exact_kernel

@@ -71,6 +71,10 @@ class DenseRows:
     def apply(self, samples: Floats, start: int, stop: int) -> Floats:
         return self.matrix[start:stop] @ samples
 
+    def adjoint(self, values: Floats) -> Floats:
+        """The transpose of the first `len(values)` rows, times `values`."""
+        return values @ self.matrix[: len(values)]
+
 
 @exact_kernel
 def _hadamard(values: Floats) -> None:

@@ -219,7 +219,7 @@ class Tracking(Rule):
             self.adopt(initial, 0, 0)
 
     def adopt(self, correction: Correction, seen: int, position: int) -> None:
-        self.tracker.take_up(correction, seen, 0 < seen == position)
+        self.tracker.take_up(correction, seen)
         self._follow_tracker()
         if seen < position:
             self._track(tracking.ABSORB, seen, position)

@@ -67,7 +67,9 @@ class Tracker:
         self._setup = setup
         self._beliefs: Any = None
         self._searches = np.zeros(1, probing.SEARCH)
-        self._plans = np.array([(0, 0, 0, 0, 0.0, 0, setup.multiplies, *converter)], tracking.PLAN)
+        self._plans = np.array(
+            [(0, 0, 0, 0, 0, 0.0, 0, setup.multiplies, *converter)], tracking.PLAN
+        )
         self._table = np.zeros((len(Coefficients._fields), setup.frame + EXTRA))
         self._leanings = np.zeros((2, setup.frame + EXTRA), np.int16)
         self.mean: Floats = self._table[0]
@@ -87,11 +89,9 @@ class Tracker:
             self._restart(None, conditions, FAINTEST, 0.0, 0, 0)
             tracking.begin_search(self._searches, FAINTEST, conditions.usual, UNKNOWN_ODDS, 0.0)
 
-    def take_up(self, correction: Correction, seen: int = 0, timely: bool = False) -> None:
+    def take_up(self, correction: Correction, seen: int = 0) -> None:
         """`seen` is the number of bits behind it."""
         basis, conditions, mixtures, precision, _, search, checks, retaken = correction[:8]
-        same_core = timely and not retaken and basis in (None, self.basis)
-        kept = int(self._beliefs[0]["size"]) if same_core else 0
         if basis is not None:
             norm = conditions.usual * (basis != self.basis and mixtures is None)
             if basis != self.basis:
@@ -103,7 +103,9 @@ class Tracker:
             )  # fmt: skip
             self._restart(mixtures, conditions, norm, precision, max(seen - retaken, 0), seen)
         if len(correction.places):
-            tracking.correct(self._beliefs, self._table, basis is None, *correction[8:], kept)
+            tracking.correct(
+                self._beliefs, self._plans, self._table, basis is None, *correction[8:]
+            )
         if checks:
             self._plans[0]["checks"] = checks
         if search is not None and not self.searching:

@@ -25,6 +25,7 @@ from signloop.sensing.belief import (
     assume_norm,
     choose_core,
     core_spread,
+    correlate,
     dot,
     named,
     pin,
@@ -51,6 +52,7 @@ PLAN = np.dtype(
     [
         ("probes", "i8"),  # routine ones in a frame
         ("checks", "i8"),  # probes that the decoder has asked for now
+        ("corrected", "i8"),  # whether the core has just had its variances from the decoder
         ("alarmed", "i8"),  # far probes that the leanings have called for
         ("leaned", "i8"),  # the bits in the lasting ones
         ("earned", "f8"),  # multiplications that the bits so far allow
@@ -73,7 +75,6 @@ _SUSPECT, _ALARM, _ALARM_A_DIGIT = 1600, 1800, 135
 # The lasting ones call for probes at 3.5 deviations. Each probe finds a change half the time.
 _DRIFT, _DRIFT_EVERY, _DRIFT_PROBES, _MOST_LEANED = 5.0, 8, 5, 2**14
 _FAR_PROBE = 12.0  # deviations. A smaller miss mends itself for less than a search would cost
-_KEPT_CORRELATION = 0.95  # under 1, so that the covariance stays positive
 _BITS_A_WARY_PROBE, _WARY_PROBES = 24, 8  # a frame that was wrong once is checked more often
 
 
@@ -173,6 +174,9 @@ def track(
     fixed = 7 * len(mean) + belief.row_cost
     spare = max(plan.allowance - fixed, 4 * len(mean))
     alarm = _ALARM + _ALARM_A_DIGIT * math.frexp(len(mean))[1]
+    if plan.corrected and not belief.owed and plan.earned > belief.multiplies:
+        correlate(belief, table, features, effective, bits, start)
+    plan.corrected = 0
     _review_as_owed(belief, table, features, effective, bits, likelihood)
     for i in range(start, stop):
         row = features[i]
@@ -182,7 +186,9 @@ def track(
         if mode != ABSORB:
             turn, reach = probing.routine_turn(i, len(bits), plan.probes), probing.PROBE * deviation
             if search.claimed:
-                turn, reach = i, search.claimed * probing.next_probe(search.odds)
+                # It tests the level on the side for which the last bit spoke.
+                turn = i > 0 and (bits[i - 1] > 0) != (features[i - 1, OFFSET] > 0)
+                reach = search.claimed * probing.next_probe(search.odds)
             elif plan.alarmed:
                 turn, reach = i, _FAR_PROBE * deviation
             elif plan.checks:
@@ -299,20 +305,18 @@ def variances_after_restart(beliefs: Any, table: Floats, norm: float, precision:
 @exact_kernel
 def correct(
     beliefs: Any,
+    plans: Any,
     table: Floats,
     freeze: bool,
     places: Integers,
     shifts: Floats,
     variances: Floats,
-    kept: int,
 ) -> None:
     """Move the means at `places`, and pin those whose entry of `variances` is not 0.
 
-    With `freeze`, every coefficient is first pinned where it stands. The decoder sends no
-    correlations, so the new core takes those of the last, if that had `kept` members.
+    With `freeze`, every coefficient is first pinned where it stands.
     """
     belief, c = beliefs[0], named(table)
-    members, covariance = belief.members[:kept].copy(), belief.covariance[:kept].copy()
     if freeze:
         total_variances(belief, table, c.variance)
         for j in range(len(c.mean)):
@@ -325,18 +329,7 @@ def correct(
     start_over(belief, table)
     choose_core(belief, table)
     belief.pending = -_PAUSE if belief.size > _SMALL_CORE and not belief.owed else 0
-    now = np.full(len(c.mean), -1)
-    for a in range(belief.size):
-        now[belief.members[a]] = a
-    for a in range(len(members)):
-        for b in range(len(members)):
-            first, second = now[members[a]], now[members[b]]
-            if a != b and min(first, second) >= 0 and min(covariance[a, a], covariance[b, b]) > 0:
-                ratio = belief.covariance[first, first] / covariance[a, a]
-                ratio *= belief.covariance[second, second] / covariance[b, b]
-                kept = _KEPT_CORRELATION * covariance[a, b]
-                belief.covariance[first, second] = kept * math.sqrt(ratio)
-    belief.multiplies += 6 * len(members) ** 2
+    plans[0].corrected = 1
 
 
 @exact_kernel

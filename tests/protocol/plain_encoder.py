@@ -144,9 +144,14 @@ def read_correction(estimate, size):
             c.mixtures.append(([x / (s[0] + s[1] + s[2] + s[3]) for x in s], variances))
     c.search = [power(k // 2 + signed(take())) for _ in range(2)] if flags & 4 else None
     c.checks, j = min(take(), 64) if flags & 8 else 0, -1
+    level = 4 * q
     while numbers:
         j += take() + 1
-        c.entries.append((j, signed(take()) * 2.0**q, size_of(take(), 2 * q)))
+        shift, variance = signed(take()) * 2.0**q, take()
+        if variance:
+            level = min(max(level + signed(variance - 1), -1320), 1320)
+            variance = 2.0 ** (level // 2) * (math.sqrt(2) if level % 2 else 1)
+        c.entries.append((j, shift, variance))
     if len(estimate) == 2:
         doubles, n = [x for (x,) in struct.iter_unpack("<d", estimate[1])], size + 2
         c.entries = list(zip(range(n), doubles[:n], doubles[n:], strict=True))
