@@ -7,6 +7,8 @@ kernels read, so run `make install` after changing one.
 # The contest between hypotheses. Evidence is in nats.
 DECISIVE_LEAD = 30.0
 """A hypothesis this far behind is dropped. An untrained one starts some 15 behind, and may win."""
+LEAD_A_BIT = 0.02
+"""Or this much for each bit so far, which a right prior can lose while it learns its scale."""
 OUTRUN = 1e4
 """So is one with this many times the leader's error. To it the bits are coins, so it would never
 fall behind, and would win from a leader that is a little too sure."""
@@ -19,6 +21,8 @@ STRIDE, STRIDES = 20, 8
 """The most bits, or N / STRIDES, taken in at once: one solve cannot follow thresholds further."""
 FRESH_STARTS, FOLLOWINGS = 3, 9
 """In a frame, and counting followers. They bound the time that a stream of nonsense can take."""
+JUDGED_AFTER = 4
+"""After one in so many of a frame's bits, its energy shows, and a new prior can still pay."""
 NEW_SIGNAL = 0.005
 """A miss above this share of the frame's energy calls the prior itself into question."""
 FINE_MISS = 64.0
@@ -30,9 +34,11 @@ PROOF = 3.0
 """The follower's head start."""
 RIVAL_RENT, IN_THE_RUNNING = 0.7, 10.0
 """A rival's score carries over, less a rent that ends ties, until it is this far behind."""
+RECENT_WINS = 8
+"""Frames for which a winner stays in. One that suits the odd frame must not run the next alone."""
 SHARP = 1e4
 """An error under 1 / this of the frame's energy is no accident. A long block is then left to the
-encoder, and the fit is never put down to flips."""
+encoder."""
 FINE_DB = 100.0
 """Above this SNR frames are exactly sparse, so only a new signal brings in other priors."""
 COARSE_DB, FAVOUR = 30.0, 6.0
@@ -80,7 +86,7 @@ DRIFT_ALARM = 4.0
 """Deviations by which Σ t a must outgrow chance to start a search: once in some 300 frames."""
 DOUBTFUL = 0.5
 """A frame is unresolved while the chance that the claim stands is below this."""
-PROBE_COST_DB = 1.0
+PROBE_COST_DB = 0.5
 """What the routine probes may cost a frame, where bits are cheap."""
 FEWEST_PROBES, MOST_PROBES, BITS_A_PROBE = 2, 8, 26
 """Each probe halves the chance that the encoder misses a change. Short frames can spare few: two in
@@ -102,9 +108,9 @@ USUAL_FADE = 0.9
 # Faults of the comparator.
 LEAST_FLIPS = 5e-4
 """Costs nothing on clean bits, and keeps one wrong bit from ruining a frame."""
-FIRST_FLIPS, MOST_FLIPS, RISEN_FADE = (0.2, 100.0), 0.3, 0.6
+FIRST_FLIPS, MOST_FLIPS, MOVED_FADE = (0.2, 100.0), 0.3, 0.6
 """The wrong and clear bits that are imagined at first; the rate past which no frame is found; and
-what is kept of the counts when a frame shows that the rate has risen."""
+what is kept of the counts when a frame shows that the rate has moved."""
 LURING_FLIPS = 0.05, 0.4
 """Silence must need this much more than the known rate, and under this, to be put down to flips."""
 REPEATED_ROWS = 0.02
@@ -229,6 +235,8 @@ LATE = ((-3.0, (0,)), (-1.0, (0, 1)))
 """The bursts and the neighbours of a search. They pay 2 nats for being chosen by the bits."""
 WIDE_STEPS = (-2, 0, 1)
 """The scales that join after a surprise. A search more often overshoots than falls short."""
+STEPPED = -2.0, (-2, -4, -6, -8)
+"""And the walks that join it about a new level, which may dwarf them, as an offset does."""
 BURSTY, BURST_SCALE = (3, 4), 2.0
 """The autoregressions that get bursts, and their variance over the estimate's, which is shrunk."""
 BURST = 3.0, 0.05
@@ -245,6 +253,8 @@ REVISITED = 3, 3.0
 REVISIT_EVERY, REVISIT_BITS = 16, 32
 """One pass leaves a smooth frame overconfident, so this often, or every N / 2 bits, this many are
 revisited."""
+BLINDNESS = 30.0
+"""Wide Gaussians would have won if the error were more than this many times the mixture's."""
 PRUNED = 10.0
 """A Gaussian this many nats behind is dropped."""
 
@@ -257,8 +267,8 @@ MUTE, MOST_REFINED = 1e3, 2.0
 """Over a sample's error: the q at which the bits say nothing, and the largest mean squared move."""
 DECISIVENESS = 3
 """Denoisers are blended by this power of their precisions. At 1, a poor one spoils a good one."""
-OWN_DOUBT = 1.6
-"""The winner's claim is widened by this in the blend, since its error is not spread evenly."""
+OWN_DOUBT, LONE_DOUBT = 1.6, 1.25
+"""The winner's claim is widened by this in the blend, or alone: its error is not spread evenly."""
 OVERLAP_GAIN = 0.8
 """An average of overlapping patches has this share of the error that each one claims."""
 MOST_CREDIT = 0.6

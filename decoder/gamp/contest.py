@@ -75,8 +75,21 @@ class Contest:
             leader = hypotheses[0]
             if distance := doubt.examine(leader, start):
                 self._recover(distance)
+            elif not self._fresh_starts and self._is_unlike_the_last(start):
+                self._call_in(math.sqrt(variation(leader.samples()) + leader.error))
         if hinter:
             self._consult(hinter)
+
+    def _is_unlike_the_last(self, start: int) -> bool:
+        """Whether other priors should try the frame, though no probe has proved the leader wrong.
+
+        Probes can miss by luck, and a wide prior takes in any frame, however slowly.
+        """
+        if start < self._setup.bits // tuned.JUDGED_AFTER <= self._count:
+            power = variation(self.hypotheses[0].samples())
+            if power > tuned.LEVEL_JUMP * self._stream.power > 0:
+                return True
+        return self._doubt.drifted and not self._doubt.serious
 
     def _skip(self, hinter: Hinter) -> bool:
         """Leave a long block to the encoder, which has taken it bit by bit, if it is sure."""
@@ -162,7 +175,7 @@ class Contest:
         if setup.dac_bits and setup.rows != "gaussian":
             # On a sparse frame, rows of ±1 repeat, and a repeat on the same grid adds nothing.
             error += Dac.of(setup).step ** 2 * tuned.REPEATED_ROWS
-        error += unexplained
+        error += min(unexplained, leader.blindness * leader.error)
         # The bits have pinned down either the frame's shape, or that it has next to none.
         worst = max(error, self.unfound[1] ** 2) if self.unfound else error
         resolved = worst < max(variation(samples), tuned.FLAT * self._stream.conditions.usual**2)
@@ -216,10 +229,9 @@ class Contest:
             self._recover(doubt.distance(tuned.DELIVERED))
         doubt.searching = False
         leader, taken = self.hypotheses[0], self.taken
-        suspect = self.surprised and self._stream.coarse
-        if suspect and variation(leader.samples()) < tuned.SHARP * leader.error:
+        if self.surprised and self._stream.coarse:
             silence = -(taken.bits * taken.effective)[: self._count]
-            if self._stream.flips.explain(silence, leader.evidence):
+            if self._stream.flips.explain(silence, max(leader.evidence, leader.hindsight())):
                 return self._disown()
         if isinstance(leader, Silence):  # a claim that was made before any bit
             self._last_miss = self._stream.conditions.usual
@@ -232,8 +244,8 @@ class Contest:
         # Thresholds that have run away, as behind an inverted comparator, teach nothing either.
         if not _within(*cavities, math.sqrt(_LARGEST)):
             return self._disown()
-        self._check_size(leader, cavities)
-        noise = self._learn_faults(leader, *cavities)
+        assumed, noise = leader.noise, self._learn_faults(leader, *cavities)
+        self._check_size(leader, cavities if leader.noise == assumed else leader.cavities())
         self._rank()
         return self._decoder.conclude(self, noise)
 
@@ -263,7 +275,7 @@ class Contest:
             return None
         # An estimate that was fitted to too little noise hides some, so a rise is fitted again.
         for _ in range(tuned.NOISE_REFITS):
-            found = fit_noise(leads, spreads, max(2 * stream.flips.rate, SCORING_FLIPS))
+            found = fit_noise(leads, spreads, max(stream.flips.most, SCORING_FLIPS))
             variance = math.exp(found.log_variance)
             if found.odds < tuned.NOISE_EVIDENCE or variance < 2 * leader.noise:
                 break
@@ -289,7 +301,8 @@ class Contest:
             hypotheses.append(Silence(self.taken, self._setup.frame, self._stream.conditions.usual))
             hypotheses[0].advance(self._count)
         hypotheses.sort(key=_EVIDENCE, reverse=True)
-        while hypotheses[-1].evidence < hypotheses[0].evidence - tuned.DECISIVE_LEAD:
+        decisive = max(tuned.DECISIVE_LEAD, tuned.LEAD_A_BIT * self._count)
+        while hypotheses[-1].evidence < hypotheses[0].evidence - decisive:
             hypotheses.pop()
         if self._count - self._checked_from > tuned.RECENT_BITS and not self._doubt.searching:
             widest = tuned.OUTRUN * hypotheses[0].error
@@ -316,10 +329,14 @@ class Contest:
         for hypothesis in hypotheses:
             hypothesis.widen(distance)
         if self._fresh_starts < tuned.FRESH_STARTS and distance**2 > least:
-            self._fresh_starts += 1
-            for newcomer in self._decoder.newcomers(self.taken, distance, hypotheses):
-                # It has had no part in the bits so far, so it is scored on all of them.
-                for stop in self._strides(0, count):
-                    newcomer.advance(stop)
-                hypotheses.append(newcomer)
+            self._call_in(distance)
+        self._rank()
+
+    def _call_in(self, distance: float) -> None:
+        """Untrained hypotheses join. They have had no part in the bits, so are scored on all."""
+        self._fresh_starts += 1
+        for newcomer in self._decoder.newcomers(self.taken, distance, self.hypotheses):
+            for stop in self._strides(0, self._count):
+                newcomer.advance(stop)
+            self.hypotheses.append(newcomer)
         self._rank()

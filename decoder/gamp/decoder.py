@@ -126,7 +126,9 @@ class Gamp:
             errors += (error - winner.error) / size
             error = float(errors.sum())
         dense = winner.nonzeros > size / tuned.DENSE
-        if not self._is_setback(solution, dense):
+        if self._is_setback(solution, dense):
+            self.standings.keep(winner.name)
+        else:
             self._learn(contest, model, noise, solution, dense)
         if dense and self._refiner:
             samples, errors = self._refiner.finish(

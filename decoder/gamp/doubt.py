@@ -27,7 +27,7 @@ from signloop.decoder.gamp.hypothesis import Hypothesis
 from signloop.sensing import probing
 from signloop.sensing.bases import EXTRA
 from signloop.sensing.likelihood import CHANCE, likelihood_table, place_of
-from signloop.sensing.rows import DenseRows, FastRows
+from signloop.sensing.rows import DenseRows
 
 _NO_ROWS = np.empty((0, 0))
 _NEVER = 2**40
@@ -85,22 +85,24 @@ def _scan(
     start: int,
     stop: int,
     table: Floats,
-) -> tuple[int, bool]:
-    """The first bit that calls for a search, or −1; and whether bits have followed the error."""
-    first, alarmed = -1, False
+) -> tuple[int, bool, bool]:
+    """The first bit that calls for a search, or −1; whether bits have followed the error; and
+    whether that showed in all columns."""
+    first, alarmed, drifted = -1, False, False
     for i in range(start, stop):
         if max(abs(leads[i]), deviations[i]) < _ROUNDING * abs(thresholds[i]):
             continue
         margin, alarm = leads[i] / deviations[i], False
         if len(features):
             alarm = _drifts(drift, features[i], 2 * bits[i] * (1 - table[place_of(margin), CHANCE]))
+            drifted |= alarm
             alarm |= margin < 1 and _follows(features[i], bits[i], followed)
         if alarm:
             followed[:], drift[:] = 0.0, 0.0
         if first < 0 and (alarm or margin < probing.SURPRISE):
             first = i
         alarmed |= alarm
-    return first, alarmed
+    return first, alarmed, drifted
 
 
 @fast_kernel
@@ -128,6 +130,7 @@ class Doubt:
 
     def __init__(self, size: int, flips: int, usual: float) -> None:
         self.searching = False
+        self.drifted = False  # whether the bits have ever followed an error in all columns
         self._followed, self._drift = np.zeros((2, size + EXTRA)), np.zeros(size + EXTRA + 1)
         self._table, self._usual = likelihood_table(flips), usual
         self.latest = -_NEVER  # the last bit that was a surprise
@@ -146,12 +149,13 @@ class Doubt:
         taken, stop = leader.taken, leader.count
         dense = isinstance(taken.rows, DenseRows)
         features = taken.dense.features(leader.basis, stop) if dense else _NO_ROWS
-        first, alarmed = _scan(
+        first, alarmed, drifted = _scan(
             self._followed, self._drift, features, taken.effective, taken.bits,
             leader.leads, leader.deviations, start, stop, self._table,
         )  # fmt: skip
         if not dense and self._drifts_on_fast_rows(leader, start):
-            first, alarmed = start, True
+            first, alarmed, drifted = start, True, True
+        self.drifted |= drifted
         if not self.searching:
             if first < 0:
                 return 0.0
@@ -186,7 +190,6 @@ class Doubt:
     def _drifts_on_fast_rows(self, leader: Hypothesis, start: int) -> bool:
         """`_drifts` for a whole block, by one transform. Each row has ‖a‖² = N."""
         taken, drift, new = leader.taken, self._drift, slice(start, leader.count)
-        assert isinstance(taken.rows, FastRows)
         surprises = np.zeros(leader.count)
         surprises[new] = 2 * taken.bits[new] * ndtr(-leader.leads[new] / leader.deviations[new])
         size = len(drift) - EXTRA - 1

@@ -46,6 +46,11 @@ class Flips:
         )
 
     @property
+    def most(self) -> float:
+        """A rate that the true one hardly exceeds. Twice the odds stay below a coin's."""
+        return 2 * self.rate / (1 + self.rate)
+
+    @property
     def octave(self) -> int:
         """f, for the rate 2⁻ᶠ that the encoder is told."""
         return (
@@ -81,9 +86,10 @@ class Flips:
         return bool(lured)
 
     def _count(self, wrong: int, count: int) -> None:
-        expected = self.rate * count
+        expected, seen = self.rate * count, self._wrong / self._clear * count
         risen = wrong > expected + 2 * math.sqrt(expected) + 1
-        fade = tuned.RISEN_FADE if risen else 1 - min(count / tuned.FLIP_MEMORY, 0.5)
+        fallen = wrong < seen - 2 * math.sqrt(seen)
+        fade = tuned.MOVED_FADE if risen or fallen else 1 - min(count / tuned.FLIP_MEMORY, 0.5)
         self._wrong, self._clear = fade * self._wrong + wrong, fade * self._clear + count
 
 

@@ -41,6 +41,7 @@ class Hypothesis(ABC):
     any_basis = False  # whether `moments` can give whichever basis is preferred
     basis = "identity"
     noise = 0.0
+    blindness = math.inf  # by what factor its error may be short, with no sign of that in itself
     nonzeros = math.inf  # how many coefficients its prior expects to matter
 
     def __init__(self, taken: Measurements) -> None:
@@ -84,6 +85,11 @@ class Hypothesis(ABC):
         recent = slice(max(self.count - bits, 0), self.count)
         margins = self.leads[recent] / self.deviations[recent]
         return log_chance(margins, SCORING_FLIPS) + len(margins) * math.log(2)
+
+    def hindsight(self) -> float:
+        """The log chance of each bit given all the others, summed. It pays for no surprise."""
+        leads, spreads = self.cavities()
+        return log_chance(leads / np.sqrt(spreads + self.noise), SCORING_FLIPS)
 
     def offsets_found(self, basis: str) -> tuple[float, float, float, float]:
         """The mean and variance of the frame's level, and then those of the comparator's offset."""

@@ -38,12 +38,16 @@ class Scales(NamedTuple):
 _WIDE = [
     (np.array(shape), Scales.of(start, *tuned.WIDE_STEPS)) for shape, _, start, _ in tuned.FIXED
 ]
+_STEPPED = Scales(
+    tuned.SCALE_STEP ** np.array(tuned.STEPPED[1]), np.full(len(tuned.STEPPED[1]), tuned.STEPPED[0])
+)
 
 
 class Bank(Hypothesis):
     """Its prior is the families that `join` it before `begin`. A subclass may `search` for more."""
 
     any_basis = True
+    blindness = tuned.BLINDNESS
     _wide_level = 1.0  # the share of a surprise that is put down to the frame's level
 
     def __init__(
@@ -95,15 +99,19 @@ class Bank(Hypothesis):
             self._revisit(max(count - tuned.REVISIT_BITS, 0))
 
     def widen(self, distance: float) -> None:
-        """Join the fixed autoregressions at this distance, each with a free level.
+        """Join the fixed autoregressions at this distance, and a step of that size in the level.
 
         They start from the frame's forecast, since the bits will be counted for them once more.
         """
         size, before, (centre, fixed) = self._size, self._log_total(), self._forecast
-        fixed = fixed + distance**2 / size * self._wide_level
+        level = distance**2 / size
         for coefficients, scales in _WIDE:
             driven = priors.driven(coefficients, size)
-            self.join(scales.family(centre, driven, fixed, distance**2 / float(np.trace(driven))))
+            scale = distance**2 / float(np.trace(driven))
+            self.join(scales.family(centre, driven, fixed + level * self._wide_level, scale))
+        walk = priors.driven(np.ones(1), size)
+        steps = distance**2 / float(np.trace(walk)) * _STEPPED.ratios
+        self.join(Family(centre, walk, fixed + level, steps[-1], steps, _STEPPED.log_weights))
         filters.rank(self._filters, tuned.PRUNED)
         if self.count:
             self.evidence += self._log_total() - before

@@ -12,10 +12,11 @@ import numpy as np
 from signloop.base.arrays import Floats
 
 _FEWEST_SAMPLES = 200
-_FINEST, _COARSEST = 3.0, 16.0  # spacings that are sought, in deviations of the error
+_FINEST, _COARSEST = 3.0, 100.0  # spacings that are sought, in deviations of the error
 _SPAN = 1024  # deviations either side of the median that are looked at
 _FEWEST_VALUES = 6.0  # in real use. A few plateaus fit some lattice by chance
 _PEAK = 0.15  # in both halves of the samples
+_HARMONIC = 0.7  # of the highest contrast, which the true spacing reaches too
 _PEAK_DOUBT = 0.4  # in bins of the spectrum
 _BLUR = 0.01  # of a spacing: how well the lattice is known at its origin
 _OFF_LATTICE = 0.02  # the share of samples that are allowed to lie anywhere
@@ -46,7 +47,9 @@ class Lattice(NamedTuple):
         spectrum = (halves[0] + halves[1]) / 2
         places = np.arange(int(bins / 4 / _COARSEST), int(bins / 4 / _FINEST))
         contrast = np.abs(spectrum[places]) - np.abs(spectrum[places // 2])
-        peak = int(places[contrast.argmax()])
+        # Odd harmonics stand out too, so take the first that is nearly the highest.
+        first = int(np.argmax(contrast >= _HARMONIC * contrast.max()))
+        peak = int(places[first + contrast[first : first + places[first] // 2].argmax()])
         spacing, phase = bins / 4 / peak, float(np.angle(spectrum[peak]))
         least = max(_PEAK, 5 / math.sqrt(len(away)))
         if (

@@ -22,7 +22,6 @@ from signloop.decoder.gamp.memory.past import Past
 from signloop.decoder.gamp.memory.patches import Scaled, Similar
 from signloop.decoder.likelihood import bit_sites
 from signloop.sensing.bases import get_basis
-from signloop.sensing.rows import FastRows
 
 
 class Refinement:
@@ -44,9 +43,12 @@ class Refinement:
         self._first = self._seen = seen
         self._start = self._damped = samples
         self._usual = usual = float(errors.mean())
-        self._patches: list[Scaled | Similar] = [Scaled(past.samples, samples, usual)]
-        if len(past.samples) >= tuned.PATCH + tuned.NEIGHBOURS:
+        self._patches: list[Scaled | Similar] = []
+        if len(samples) >= tuned.SHORTEST_REFINED:
+            self._patches.append(Scaled(past.samples, samples, usual))
+        if self._patches and len(past.samples) >= tuned.PATCH + tuned.NEIGHBOURS:
             self._patches.append(Similar(past.samples, samples, usual, seen[1]))
+        self._own_doubt = tuned.OWN_DOUBT if self._patches else tuned.LONE_DOUBT
         leads, spreads = winner.cavities()
         deviations = np.sqrt(spreads + winner.noise)
         self._scores = self._bits * bit_sites(leads / deviations, flips)[0] / deviations
@@ -66,7 +68,7 @@ class Refinement:
     def _denoise(self, pseudo: Floats, noise: float) -> tuple[Floats, Floats]:
         slope = self._usual / self._first[1]
         own = self._start + min(slope, 1.0) * (pseudo - self._first[0])
-        answers = [(own, np.full(len(own), tuned.OWN_DOUBT * slope * noise))]
+        answers = [(own, np.full(len(own), self._own_doubt * slope * noise))]
         answers += [denoise(pseudo, noise) for denoise in self._patches]
         means, variances = map(np.array, zip(*answers, strict=True))
         weights = (self._usual / variances) ** tuned.DECISIVENESS
@@ -81,13 +83,7 @@ class Refinement:
         self._scores += tuned.DAMPING * (bits * slopes / deviation - self._scores)
         self._damped = self._damped + tuned.DAMPING * (means - self._damped)
         noise = deviation**2 / max(float(curvatures.sum()), 1.0)
-        self._seen = self._damped + noise * self._pull(), noise
-
-    def _pull(self) -> Floats:
-        """Aᵀ s."""
-        if isinstance(self._rows, FastRows):
-            return self._rows.adjoint(self._scores)
-        return self._scores @ self._rows.matrix[: len(self._scores)]
+        self._seen = self._damped + noise * self._rows.adjoint(self._scores), noise
 
 
 class Refiner:
@@ -107,10 +103,11 @@ class Refiner:
         size = len(samples)
         # Patches would blur a frame whose samples stand alone.
         smooth = winner.any_basis or get_basis(winner.basis, size).smooth
-        seen = winner.pseudo() if resolved and smooth and size >= tuned.SHORTEST_REFINED else None
+        long = size >= tuned.SHORTEST_REFINED
+        seen = winner.pseudo() if resolved and smooth and (long or self._lattice) else None
         if seen and seen[1] < tuned.MUTE * errors.mean():
             refinement = Refinement(winner, seen, samples, errors, past, flips)
-        if refined := refinement and refinement.run(tuned.REFINING_STEPS):
+        if refined := long and refinement and refinement.run(tuned.REFINING_STEPS):
             samples, share = refined[0], refined[1].sum() / errors.sum()
             errors = errors * min(max(share, tuned.MOST_CREDIT), 1.0)
         # The lattice is sought in samples that it has not touched, or it would confirm itself.
@@ -121,6 +118,10 @@ class Refiner:
             self._due = self._seen + min(self._seen, tuned.LATTICE_EVERY[bool(self._lattice)])
         if self._lattice is None:
             return samples, errors
-        if refinement and refined and (found := refinement.run(tuned.LATTICE_STEPS, self._lattice)):
+        if (
+            refinement
+            and (refined or not long)
+            and (found := refinement.run(tuned.LATTICE_STEPS, self._lattice))
+        ):
             return found
         return self._lattice.snap(samples, errors)

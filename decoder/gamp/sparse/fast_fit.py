@@ -13,7 +13,6 @@ from signloop.decoder.gamp.sparse.iteration import gather_columns, update_column
 from signloop.decoder.gamp.sparse.learning import learn_prior
 from signloop.decoder.likelihood import SCORING_FLIPS, log_chance
 from signloop.sensing.bases import BIAS, EXTRA, OFFSET
-from signloop.sensing.rows import FastRows
 
 
 class FastFit(Fit):
@@ -83,7 +82,6 @@ class FastFit(Fit):
 
     def _iterate(self) -> bool:
         rows, bits, count, basis = self.taken.rows, self.taken.bits, self.count, self.prior.basis
-        assert isinstance(rows, FastRows)
         columns, sites, totals = self.columns, self._sites, self.totals
         scores, curvatures = sites["score"][:count], sites["curvature"][:count]
         members = np.empty(MAX_CORE, np.int64)

@@ -35,7 +35,11 @@ class Sparse(Model):
         self.support: deque[NDArray[np.bool_]] = deque(maxlen=2)  # of the last frames that it won
         self._prior: Prior | None = None
         self._offset: Offset | None = None  # while it goes on winning
-        self._won = -1
+        self._won: int | None = None
+
+    @property
+    def won_last(self) -> bool:
+        return self._won == self.stream.frames - 1
 
     def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
         return self._fit(
@@ -113,7 +117,7 @@ class Sparse(Model):
     ) -> Fit:
         """A champion keeps its prior and offset. A rival keeps a prior of the right size."""
         stream, prior = self.stream, self._prior
-        champion = trained and self._offset is not None and self._won == stream.frames - 1
+        champion = trained and self._offset is not None and self.won_last
         if prior is None or not (
             champion or (trained and 1 / tuned.KEPT_PRIOR < prior.power / power < tuned.KEPT_PRIOR)
         ):
@@ -148,16 +152,23 @@ class Atoms(Sparse):
 
     _suffix = "+atoms"
 
+    def __init__(self, plain: Sparse) -> None:
+        super().__init__(plain.stream, plain.basis, plain.noise)
+        self._plain = plain
+
     def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
-        stream, size = self.stream, self.stream.setup.frame
-        if stream.past and stream.known and self._won != stream.frames - 1:
-            last, error = stream.past.samples[-size:], stream.past.errors[-size:].sum()
-            if len(last) < size:
-                return None
-            squares = np.sort(get_basis(self.basis, size).coefficients(last)[:OFFSET] ** 2)
-            if squares[: -max(size // tuned.SAMPLES_AN_ATOM, 1)].sum() > error:
-                return None
-        return super().enter(taken, distance)
+        return super().enter(taken, distance) if self.won_last or self._is_likely() else None
+
+    def _is_likely(self) -> bool:
+        """Whether a few atoms explain the last frame. Failing a past, whether their basis won."""
+        past, size = self.stream.past, self.stream.setup.frame
+        if past is None:
+            return self._plain.won_last
+        if not self.stream.known or len(past.samples) < size:
+            return not self.stream.known
+        squares = get_basis(self.basis, size).coefficients(past.samples[-size:])[:OFFSET] ** 2
+        rest = np.sort(squares)[: -max(size // tuned.SAMPLES_AN_ATOM, 1)]
+        return bool(rest.sum() <= past.errors[-size:].sum())
 
     def foresee(self, hypothesis: Hypothesis) -> Estimate | None:
         return None
@@ -176,7 +187,7 @@ class Forecast(Sparse):
     def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
         past = self.stream.past
         forecast = past.forecast() if past and past.next_frame == taken.frame else None
-        gain = 1.0 if self._won == self.stream.frames - 1 else tuned.FORECAST_GAIN
+        gain = 1.0 if self.won_last else tuned.FORECAST_GAIN
         if not forecast or forecast[1] * gain > self.stream.power:
             return None
         power = forecast[1] if distance is None else distance**2
@@ -203,7 +214,7 @@ class Support(Sparse):
             return None
         earlier, later = self.support
         stays = 0 < later.sum() < min(2 * (earlier & later).sum(), len(later) / tuned.DENSE)
-        return super().enter(taken, None) if stays or self._won == self.stream.frames - 1 else None
+        return super().enter(taken, None) if stays or self.won_last else None
 
     def foresee(self, hypothesis: Hypothesis) -> Estimate | None:
         estimate, teacher = self._prior_moments(hypothesis), self.stream.teacher
@@ -235,7 +246,7 @@ class Hiss(Sparse):
 
     def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
         stream, noise = self.stream, self._plain.noise
-        if self._won < stream.frames - 1:
+        if not self.won_last:
             self._hiss = noise.expect(stream.energy) / stream.setup.frame if noise.present else 0.0
             if stream.past and len(stream.past.samples) and stream.snr_db < tuned.HISS_DB:
                 self._hiss = max(self._hiss, stream.past.floor())
@@ -268,7 +279,7 @@ def sparse_models(stream: StreamModel, alone: bool) -> list[Model]:
     """Those that suit the stream. If they are `alone`, transforms must serve its dense frames."""
     noise, bases = Noise(), stream.bases
     plain = [Sparse(stream, basis, noise) for basis in bases]
-    atoms = [Atoms(stream, model.basis, noise) for model in plain if not model.exact]
+    atoms = [Atoms(model) for model in plain if not model.exact]
     in_samples = [model for model in plain if model.basis == "identity"]
     return [
         *plain,
