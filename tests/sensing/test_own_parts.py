@@ -182,7 +182,7 @@ def gaussian_filter(rows, bits, thresholds):
 
 def test_a_decoder_that_returns_variances_predicts_its_snr_and_steers_tracking():
     signal = np.random.default_rng(2).standard_normal(1000)
-    options = {"decoder": gaussian_filter, "bits": 500, "block": 50}
+    options = {"decoder": gaussian_filter, "frame": 100, "bits": 500, "block": 50}
     ahead, tracking = (simulate(signal, thresholds=r, **options) for r in ("auto", "tracking"))
     assert tracking.summary["snr_db"] > ahead.summary["snr_db"] > 5
     assert tracking.summary["predicted_snr_db"] == pytest.approx(tracking.summary["snr_db"], abs=3)
