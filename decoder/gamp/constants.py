@@ -95,7 +95,7 @@ SNR_RATE = 0.3
 """The stream's SNR follows a change within a few frames."""
 CHECKS, CHECK_REACH = 4, 30.0
 """Probes that a frame must pass before --target-snr ends it, within this many times its error."""
-TARGET_CAUTION = 1.5
+TARGET_CAUTION = 2.5
 """Deviations of the error's own scatter by which a frame must clear its target."""
 LEVEL_FRAMES = 24
 """Frames over which the level's changes are judged."""
@@ -157,6 +157,8 @@ SLAB_RATIO = 8.0
 """Between the variances of the three slabs, which then fit a Laplace or a Student's t well."""
 GUARDED, GUARD_WIDTH = 0.03, 100.0
 """Coefficients of a frame that are expected in the guard, and its variance over q."""
+TAIL = 3.0
+"""The error, over q, that each barely resolved coefficient implies at decays of 1.5 to 3."""
 FORECAST_GAIN = 30.0
 """A rival forecast enters if it would have removed all but 1 / this of the last frame."""
 SAMPLES_AN_ATOM = 12

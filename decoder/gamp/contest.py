@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from signloop.decoder.gamp.decoder import Gamp
 
 _EVIDENCE = attrgetter("evidence")
+_VISIBLE = 2.0**-92  # of a frame's energy
 _LARGEST = 1e190  # of a squared error; no signal that is admitted comes near it
 
 
@@ -143,8 +144,10 @@ class Contest:
     def estimate(self) -> Estimate:
         leader, stream, doubt = self.hypotheses[0], self._stream, self._doubt
         conditions = stream.conditions
-        if leader.noise != conditions.noise:
-            conditions = conditions._replace(noise=leader.noise)
+        # A probe that is lost in rounding would test nothing. The tracking rule sees to that itself.
+        noise = max(leader.noise, 0.0 if self._setup.rule.tracks else _VISIBLE * stream.energy)
+        if noise != conditions.noise:
+            conditions = conditions._replace(noise=noise)
         # An encoder that tracks searches by itself, unless the doubt is the leader's alone.
         asks = doubt.serious if self._setup.rule.tracks else doubt.searching
         search = doubt.span(*tuned.ASKED_SPAN) if asks else None
@@ -264,6 +267,9 @@ class Contest:
         resting = taken.bits[:count] * (taken.rows.apply(rest, 0, count) - taken.effective[:count])
         moved, flips = leader.samples() - rest, max(stream.flips.rate, SCORING_FLIPS)
         size, usual = math.sqrt(moved @ moved + leader.error), stream.conditions.usual
+        beyond = size >= tuned.BEYOND * np.sort(np.abs(resting))[3 * count // 4]
+        if not (beyond or self.surprised):
+            return
         if found := open_size(resting, cavities, leader.noise, flips, size, usual):
             self.gain, self._unexplained, self.unfound = found.gain, found.expected**2, found.span
 

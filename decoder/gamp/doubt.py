@@ -170,7 +170,8 @@ class Doubt:
         # it has left behind. So only those count for it that lay well off when they were set.
         probed = leader.leads[self._since : stop] > PASSED * leader.deviations[self._since : stop]
         leads = np.where(probed | (leads < 0), leads, 0.0)
-        largest = min(float(np.abs(taken.effective[start:stop]).max()), _FARTHEST)
+        levels = taken.effective[start:stop] + taken.bits[start:stop] * leader.leads[start:stop]
+        largest = min(float(np.abs(levels).max()), _FARTHEST)
         floor = leader.noise + (_ROUNDING * largest / 2) ** 2
         claimed = math.sqrt(leader.error + floor)
         octave = _weigh(
@@ -183,7 +184,7 @@ class Doubt:
             self._odds,
             self._near,
         )
-        if octave == 0:
+        if octave == 0 and not self.serious:  # a long ladder can end before the odds agree
             self.searching, self._odds = False, min(self._odds, WARY_ODDS)
         return min(math.ldexp(claimed, octave), _FARTHEST) if octave > 0 else 0.0
 

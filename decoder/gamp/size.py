@@ -42,15 +42,13 @@ def open_size(
 
     `resting` (m,) is t (l − τ), and `cavities` are the hypothesis's.
     """
-    if tuned.BEYOND * np.sort(np.abs(resting))[3 * len(resting) // 4] > size:
-        return None
     leads, spreads = cavities
 
     def fit(gain: float) -> float:
         deviations = np.sqrt(gain * gain * spreads + noise + TINY)
         return log_chance((resting + gain * (leads - resting)) / deviations, flips)
 
-    if fit(2.0) < fit(1.0) - tuned.PINNED:
+    if max(fit(2.0), fit(0.25)) < fit(1.0) - tuned.PINNED:
         return None
     seen = math.sqrt(np.mean((leads - resting) ** 2 + spreads)) + TINY  # that size, in the cavities
     octaves = (np.log2(_GAINS) + math.log2(seen / usual)) / tuned.SIZE_OCTAVES

@@ -14,6 +14,7 @@ from signloop.decoder.gamp.constants import (
     ITERATIONS,
     RESOLUTION,
     SPARE_ROUNDS,
+    TAIL,
 )
 from signloop.decoder.gamp.faults import Noise
 from signloop.decoder.gamp.hypothesis import Hypothesis
@@ -264,7 +265,7 @@ class Fit(Hypothesis):
     def tail(self) -> float:
         """Nonzeros that are barely resolved imply more below them, which the spike takes for zeros.
 
-        If the k-th largest falls as 1 / k, those below hold about the noise q for each such one.
+        If the k-th largest falls as a power of k, those below hold a few q for each such one.
         And in a frame that hardly stands above its noise, that noise may be the frame's own hiss.
         A prior with room for small coefficients lacks only a transform's rounding.
         """
@@ -272,7 +273,7 @@ class Fit(Hypothesis):
             return self._rounding()
         noise = self.columns.pseudo_noise[:OFFSET]
         squares = self.columns.mean[:OFFSET] ** 2
-        below = float(noise[(squares > noise) & (squares < GUARD_WIDTH * noise)].sum())
+        below = TAIL * float(noise[(squares > noise) & (squares < GUARD_WIDTH * noise)].sum())
         hiss = self.noise * (self.noise / (self.noise + squares.sum())) ** 2 if self.noise else 0.0
         return below + float(hiss) + self._rounding()
 
