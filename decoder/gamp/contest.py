@@ -144,7 +144,7 @@ class Contest:
     def estimate(self) -> Estimate:
         leader, stream, doubt = self.hypotheses[0], self._stream, self._doubt
         conditions = stream.conditions
-        # A probe that is lost in rounding would test nothing. The tracking rule sees to that itself.
+        # A probe that is lost in rounding would test nothing. The tracking rule sees to that.
         noise = max(leader.noise, 0.0 if self._setup.rule.tracks else _VISIBLE * stream.energy)
         if noise != conditions.noise:
             conditions = conditions._replace(noise=noise)
