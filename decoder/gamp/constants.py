@@ -41,8 +41,9 @@ SHARP = 1e4
 encoder."""
 FINE_DB = 100.0
 """Above this SNR frames are exactly sparse, so only a new signal brings in other priors."""
-COARSE_DB, FAVOUR = 30.0, 6.0
-"""Below this SNR the bits barely tell priors apart, so those that fail gently get this start."""
+COARSE_DB, FAVOUR = 30.0, 4.0
+"""Below this SNR the bits barely tell priors apart, so those that fail gently get this start.
+With much more, a stream of short sparse frames never leaves them."""
 COARSE_BITS = 64
 """A first frame of no more bits than this, which must also find its scale, is sure to be coarse."""
 DENSE = 3
@@ -73,8 +74,8 @@ OVERSHOOT = 4.0
 BEYOND, PINNED = 1.5, 5.0
 """A frame's size is open if it is so many times most thresholds, and doubling it costs the bits
 under so many nats."""
-SIZE_OCTAVES = 2.5
-"""How far such a size commonly lies from the stream's usual one."""
+SIZE_OCTAVES, SAFE_SIZE = 2.5, 0.1
+"""How far such a size commonly lies from the usual one, and the quantile that is delivered."""
 FLAT = 1e-3
 """A frame is also resolved if its error is under this share of the stream's usual energy."""
 FAINT = 1e-10
@@ -195,7 +196,8 @@ columns; and a block leaves about this share of the others' variance."""
 ITERATIONS, SPARE_ROUNDS = 6, 4
 """Iterations to each step of learning, and further rounds for an iteration that has run wild."""
 
-# The priors with memory.
+# The priors with memory. Their head starts and factors were fitted together, by random
+# perturbation, to stretches of twelve public recordings in frames of 16, 32 and 100.
 LONGEST_FRAME = 128
 """A bit costs N² for each Gaussian. Longer frames would not keep up with 20 times an ECG's rate."""
 LONGEST_REMEMBERED = 4096
@@ -211,38 +213,48 @@ NEIGHBOURS = 32
 SEARCHES, SEARCH_EVERY, LAST_SEARCH = 4, 64, 128
 """Searches in a frame, the most bits between two, and the bits after which there are none: a
 Gaussian that joins must take in all the bits so far, and `refine` does as well for less."""
-NEIGHBOUR_SLACK, NEIGHBOUR_FLOOR = 0.1, 0.3
-"""Variance added to the neighbours': a share of their own, and of the usual error."""
-SCALE_STEP, SCALE_COST = 6.0, 0.6
+NEIGHBOUR_SLACK, NEIGHBOUR_FLOOR, NEIGHBOUR_WHITE = 0.04, 0.6, 0.15
+"""Added to their variance: a share of their own, and of the usual error, smooth and white."""
+SCALE_STEP, SCALE_COST = 4.5, 0.65
 """The variance ratio between copies of a Gaussian, and the nats that each step away costs."""
 UNSEEN = 0.5
 """The share of the past's error that is added back as white noise: estimates are too smooth."""
 # A family's row ends with its head start in nats, and its members' scales as powers of SCALE_STEP.
 FITTED = (
-    (16, 1024, 0.3, 0.0, (-1, 0, 1, 2)),  # steady signals
-    (24, 1024, 0.003, 0.0, (-1, 0, 1)),  # tones and empty bands, which a floor would hide
-    (10, 160, 0.02, -1.0, (-1, 0, 1)),  # speech
+    (16, 1024, 0.35, 0.0, (-1, 0, 1, 2)),  # steady signals
+    (24, 1024, 0.001, 0.8, (-1, 0, 1)),  # tones and empty bands, which a floor would hide
+    (10, 160, 0.012, 1.7, (-1, 0, 1)),  # speech, and all else that changes
 )
 """Autoregressions that are fitted to the past: the order, the span, and their own UNSEEN."""
 FIXED = (
-    ((1.0,), 0.3, -2.0, (0, 1, 2, 3, 4, 6)),  # a random walk
-    ((1.8, -0.82), 0.3, -2.0, (0, 1, 2, 3, 4, 5, 7)),  # smooth
-    ((2.4, -2.05, 0.64), 0.01, -2.0, (0, 1, 2)),  # smoother
-    ((0.0,), 0.3, -3.0, (-1, 0, 1)),  # white
+    ((1.0,), 0.7, -1.3, (0, 1, 2, 3)),  # a random walk
+    ((1.8, -0.82), 0.3, -2.3, (0, 1, 2, 3, 4, 6, 8)),  # smooth
+    ((2.4, -2.05, 0.64), 0.005, -0.8, (0, 1, 2)),  # smoother
+    ((0.0,), 0.3, -3.5, (-1, 0, 1)),  # white
+    ((0.7,), 0.3, 0.0, (3, 4, 5, 6, 7)),  # a knock, which no smooth one can follow
 )
 """Those for what the past has not shown: coefficients and UNSEEN. Wide members catch a jump."""
-NEAR = ((NEIGHBOURS, 1.0, (0, 1)), (4 * NEIGHBOURS, 1.0, (0, 1)))
+NEAR = ((NEIGHBOURS, 0.0, (0, 1)), (4 * NEIGHBOURS, 1.3, (0, 1)))
 """Gaussians of so many stretches that match the context. The larger covers a beat's timing."""
-LATE = ((-3.0, (0,)), (-1.0, (0, 1)))
-"""The bursts and the neighbours of a search. They pay 2 nats for being chosen by the bits."""
+LATE = ((-4.0, (0,)), (-1.8, (0, 1)))
+"""The bursts and the neighbours of a search. They pay 3 nats for being chosen by the bits."""
 WIDE_STEPS = (-2, 0, 1)
 """The scales that join after a surprise. A search more often overshoots than falls short."""
-STEPPED = -2.0, (-2, -4, -6, -8)
+STEPPED = -2.0, (-2, -5, -7, -10)
 """And the walks that join it about a new level, which may dwarf them, as an offset does."""
-BURSTY, BURST_SCALE = (3, 4), 2.0
-"""The autoregressions that get bursts, and their variance over the estimate's, which is shrunk."""
-BURST = 3.0, 0.05
+BURSTY = 3, 4
+"""The autoregressions that get bursts."""
+BURST = 2.0, 0.035
 """A burst's innovations follow the estimate's over this many samples, down to this share."""
+LOUDER_THAN_SEEN, INHERITED = 1.9, 0.55
+"""Factors on the misses in a decoded past, which is too smooth, and on the errors that it hands on,
+which are not independent."""
+LATELY = 0.22, 0.6, 0.95
+"""The rate at which the last misses are averaged, their share in the next, and how that fades."""
+AS_MEDIAN, TEMPERED = 0.8, 0.65
+"""Powers of a Gaussian's deviation, and of its evidence in the result. One frame's is noisy."""
+NARROWED = 0.6
+"""The encoder is told this share of the variances. Its steps would overshoot narrow ones."""
 RECENT, USUAL_SPAN, GAP_SPAN = 48, 128, 1024
 """Samples that set the innovations' size, the usual error, and the doubt that a gap leaves."""
 FIRST_ENTRIES, FEWEST_FIRST = 200_000, 10

@@ -19,7 +19,7 @@ from signloop.decoder.likelihood import log_chance
 from signloop.sensing.belief import TINY
 
 _GAINS = [2.0**octave for octave in range(-48, 17)]
-_SHARES = tuned.DELIVERED, tuned.PREDICTED, tuned.AT_MOST
+_SHARES = tuned.SAFE_SIZE, tuned.PREDICTED, tuned.AT_MOST
 
 
 class Size(NamedTuple):

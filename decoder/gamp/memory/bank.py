@@ -106,10 +106,10 @@ class Bank(Hypothesis):
         size, before, (centre, fixed) = self._size, self._log_total(), self._forecast
         level = distance**2 / size
         for coefficients, scales in _WIDE:
-            driven = priors.driven(coefficients, size)
+            driven = priors.driven(coefficients, size, 1.0)
             scale = distance**2 / float(np.trace(driven))
             self.join(scales.family(centre, driven, fixed + level * self._wide_level, scale))
-        walk = priors.driven(np.ones(1), size)
+        walk = priors.driven(np.ones(1), size, 1.0)
         steps = distance**2 / float(np.trace(walk)) * _STEPPED.ratios
         self.join(Family(centre, walk, fixed + level, steps[-1], steps, _STEPPED.log_weights))
         filters.rank(self._filters, tuned.PRUNED)
@@ -125,16 +125,15 @@ class Bank(Hypothesis):
 
     @property
     def error(self) -> float:
-        """As a median has it, since the mean of a mixture with wide members says little."""
         if self._error is None:
-            self._error = filters.marginals(self._filters, True)[2]
+            self._error = filters.marginals(self._filters, 1.0)[2]
         return self._error
 
     def samples(self) -> Floats:
-        return filters.marginals(self._filters, False)[0]
+        return filters.marginals(self._filters, tuned.TEMPERED)[0]
 
     def sample_errors(self) -> Floats:
-        return filters.marginals(self._filters, False)[1]
+        return filters.marginals(self._filters, tuned.TEMPERED)[1]
 
     def moments(self, preferred: str) -> tuple[str, Floats, Floats]:
         mean, covariance = filters.mix(self._filters)
@@ -144,7 +143,7 @@ class Bank(Hypothesis):
         level = mean[0]
         mean[:OFFSET] -= level
         mean[OFFSET] = level * math.sqrt(self._size)
-        return preferred, analysis @ mean, np.abs(variances)
+        return preferred, analysis @ mean, tuned.NARROWED * np.abs(variances)
 
     def cavities(self) -> tuple[Floats, Floats]:
         sites = self._filters.sites[self._filters.order[0], : self.count]

@@ -7,6 +7,7 @@ import numpy as np
 
 from signloop.base.arrays import Floats
 from signloop.base.jit import fast_kernel
+from signloop.decoder.gamp.constants import AS_MEDIAN
 from signloop.decoder.gamp.memory import kalman
 from signloop.decoder.gamp.memory.kalman import LEAD, SPREAD
 from signloop.decoder.likelihood import SCORING_FLIPS, bit_probability
@@ -163,17 +164,18 @@ def revisit(
 
 
 @fast_kernel
-def _centre(filters: Filters, as_median: bool) -> tuple[Floats, Floats]:
-    """The weights of those in use, and their mean (N + 2,).
+def _centre(filters: Filters, trust: float) -> tuple[Floats, Floats]:
+    """The weights of those in use, with their evidence taken to the power `trust`, and their mean.
 
-    `as_median` weighs each filter down by its deviation, which is what a threshold should follow.
+    Each is also weighed down by its deviation, nearly as a median would have it. A threshold should
+    follow that, and the mean of a mixture with wide members says little.
     """
     used = filters.order[: filters.alive[0]]
     weights, leader = np.empty(len(used)), filters.means[used[0]]
     for place, k in enumerate(used):
-        weights[place] = math.exp(filters.log_weights[k] - filters.log_weights[used[0]])
-        if as_median:
-            weights[place] /= math.sqrt(abs(np.trace(filters.covariances[k])))
+        behind = filters.log_weights[k] - filters.log_weights[used[0]]
+        spread = abs(np.trace(filters.covariances[k]))
+        weights[place] = math.exp(trust * behind - AS_MEDIAN / 2 * math.log(spread))
     weights /= weights.sum()
     mean = np.zeros(len(leader))
     for place, k in enumerate(used):
@@ -184,9 +186,9 @@ def _centre(filters: Filters, as_median: bool) -> tuple[Floats, Floats]:
 
 
 @fast_kernel
-def marginals(filters: Filters, as_median: bool) -> tuple[Floats, Floats, float]:
+def marginals(filters: Filters, trust: float) -> tuple[Floats, Floats, float]:
     """The mixture's samples (N,), their variances, and the sum of those."""
-    weights, mean = _centre(filters, as_median)
+    weights, mean = _centre(filters, trust)
     variances = np.full(len(mean) + OFFSET, 1e-160)
     for weight, k in zip(weights, filters.order):  # noqa: B905
         for j in range(len(variances) if weight > _NEGLIGIBLE else 0):
@@ -197,8 +199,8 @@ def marginals(filters: Filters, as_median: bool) -> tuple[Floats, Floats, float]
 
 @fast_kernel
 def mix(filters: Filters) -> tuple[Floats, Floats]:
-    """The mixture's mean (N + 2,) and covariance, as a median has them."""
-    weights, mean = _centre(filters, True)
+    """The mixture's mean (N + 2,) and covariance."""
+    weights, mean = _centre(filters, 1.0)
     size = len(mean)
     covariance, away = np.zeros((size, size)), np.empty(size)
     for weight, k in zip(weights, filters.order):  # noqa: B905

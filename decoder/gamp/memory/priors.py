@@ -6,7 +6,14 @@ import numpy as np
 
 from signloop.base.arrays import Floats, Integers
 from signloop.base.jit import fast_kernel
-from signloop.decoder.gamp.constants import NEIGHBOUR_FLOOR, NEIGHBOUR_SLACK
+from signloop.decoder.gamp.constants import (
+    INHERITED,
+    LATELY,
+    LOUDER_THAN_SEEN,
+    NEIGHBOUR_FLOOR,
+    NEIGHBOUR_SLACK,
+    NEIGHBOUR_WHITE,
+)
 from signloop.decoder.gamp.memory.past import continuation, mismatches
 
 _ROUNDING = 1e-13  # of a covariance's trace, which keeps it positive through conditioning
@@ -19,24 +26,28 @@ def _impulse(coefficients: Floats, size: int) -> Floats:
 
 
 @fast_kernel
-def driven(coefficients: Floats, size: int) -> Floats:
-    """The covariance (N, N) that unit innovations give: Σ_k h_{i−k} h_{j−k}, for the impulse h."""
+def driven(coefficients: Floats, size: int, fade: float) -> Floats:
+    """Σ_k fadeᵏ h_{i−k} h_{j−k} (N, N): the covariance from innovations that start at 1."""
     impulse, covariance = _impulse(coefficients, size), np.empty((size, size))
     for i in range(size):
         covariance[i, 0] = impulse[i]
         for j in range(1, size):
-            covariance[i, j] = impulse[i] * impulse[j] + (covariance[i - 1, j - 1] if i else 0.0)
+            covariance[i, j] = impulse[i] * impulse[j] + fade * (
+                covariance[i - 1, j - 1] if i else 0.0
+            )
     return covariance
 
 
 @fast_kernel
 def autoregressive(
-    coefficients: Floats, level: float, context: Floats, doubts: Floats, size: int
+    coefficients: Floats, level: float, context: Floats, doubts: Floats, floor: float, size: int
 ) -> tuple[Floats, Floats, Floats, float]:
     """An autoregression about `level` that goes on from `context` (P,), of covariance `doubts`.
 
-    Returns its mean (N,); `driven`; the covariance Hᵀ `doubts` H that it inherits, where H holds
-    the response to each sample of the context; and the mean square by which it has missed those.
+    Its innovations have the variance `floor`, plus that of its misses over the context. They start
+    nearer to its last few misses, since loudness lingers (Engle 1982). Returns its mean (N,); their
+    covariance, over that variance; the covariance Hᵀ `doubts` H that it inherits, where H holds the
+    response to each sample of the context; and that variance.
     """
     order, known = min(len(coefficients), len(context)), len(context)
     mean = level + continuation(coefficients, context[-order:] - level, size)
@@ -54,14 +65,20 @@ def autoregressive(
                 shared[j] += doubts[known - 1 - k, known - 1 - other] * responses[other, j]
         for i in range(size):
             for j in range(size):
-                inherited[i, j] += responses[k, i] * shared[j]
-    missed, first = 0.0, min(order, known // 2)
+                inherited[i, j] += INHERITED * responses[k, i] * shared[j]
+    missed, lately, first, (rate, share, fade) = 0.0, 0.0, min(order, known // 2), LATELY
     for t in range(first, known):
         miss = context[t] - level
         for k in range(min(order, t)):
             miss -= coefficients[k] * (context[t - 1 - k] - level)
-        missed += miss * miss
-    return mean, driven(coefficients, size), inherited, missed / (known - first)
+        missed += LOUDER_THAN_SEEN * miss * miss / (known - first)
+        lately += rate * (LOUDER_THAN_SEEN * miss * miss - lately)
+    shape, fading = driven(coefficients, size, 1.0), driven(coefficients, size, fade)
+    excess = share * (lately - missed) / (missed + floor)
+    for i in range(size):
+        for j in range(size):
+            shape[i, j] += excess * fading[i, j]
+    return mean, shape, inherited, missed + floor
 
 
 @fast_kernel
@@ -171,7 +188,7 @@ def neighbours(
         away[i] = math.sqrt(NEIGHBOUR_SLACK * local / 3 + NEIGHBOUR_FLOOR * usual_error)
         if i:
             decays[span + i] = decays[span - i] = decays[span + i - 1] * _SLACK_DECAY
-    white = NEIGHBOUR_FLOOR * usual_error + _ROUNDING * np.trace(covariance)
+    white = NEIGHBOUR_WHITE * usual_error + _ROUNDING * np.trace(covariance)
     for i in range(span):
         row = decays[span - i : 2 * span - i]
         for j in range(span):

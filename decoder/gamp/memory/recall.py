@@ -77,7 +77,7 @@ class Recall(Bank):
         for which in tuned.BURSTY:
             coefficients, mean, inherited = self._autoregressions[which]
             shape = priors.bursty(coefficients, estimate - mean, *tuned.BURST)
-            self.join(_LATE_BURST.family(mean, shape, inherited, tuned.BURST_SCALE))
+            self.join(_LATE_BURST.family(mean, shape, inherited, 1.0))
         if len(self._past):
             found = self._neighbours(*self.pseudo(), tuned.NEIGHBOURS)
             self.join(_LATE_NEIGHBOURS.family(*found, 1.0))
@@ -85,10 +85,9 @@ class Recall(Bank):
 
     def _go_on(self, coefficients: Floats, level: float, unseen: float) -> None:
         """Join an autoregression, whose innovations are as large as its recent misses."""
-        mean, driven, inherited, missed = priors.autoregressive(
-            coefficients, level, self._context, self._doubts, self._size
+        mean, driven, inherited, power = priors.autoregressive(
+            coefficients, level, self._context, self._doubts, unseen * self._usual_error, self._size
         )
-        power = missed + unseen * self._usual_error
         self._join_first(len(self._autoregressions), mean, driven, inherited, power)
         self._autoregressions.append((coefficients, mean, inherited))
 

@@ -85,3 +85,46 @@ def test_a_few_bits_a_frame_never_run_away(heartbeat, frame, bits):
     for seed in range(3):
         decoded = signloop.simulate(signal, dac_bits=12, full_scale=4, seed=seed, **sizes)
         assert np.abs(decoded.reconstruction).max() < 30 * np.abs(signal).max()
+
+
+def test_a_loud_frame_is_not_put_down_to_flips():
+    """Two equal pulses cancel on half the rows, so that silence explains those bits."""
+    for seed in range(12):
+        signal = 0.01 * np.random.default_rng(seed).standard_normal(800)
+        signal[[420 + seed, 470]] = 3.0
+        result = signloop.simulate(signal, link="geo", seed=seed)
+        assert result.reconstruction[470] > 2
+        assert result.error.max() < 0.1
+
+
+@pytest.mark.parametrize("options", [{}, {"thresholds": "estimate"}, {"feedback": "thresholds"}])
+def test_a_step_is_seen_from_the_floor_of_a_double(options):
+    signal = np.repeat([0.3, 8.0], [1500, 500])
+    for seed in range(3):
+        result = signloop.simulate(signal, bits=400, seed=seed, **options)
+        assert result.error[14] < 1e-12
+        assert not grossly_wrong(result, 7.7).any()
+
+
+def test_a_ladder_of_probes_reaches_a_faint_signal():
+    signal = 1e-18 * np.sin(np.arange(256) / 5)
+    result = signloop.simulate(signal, frame=64, bits=640, block=32, thresholds="estimate")
+    assert result.summary["snr_db"] > 20
+
+
+def test_a_telegraph_signal_keeps_the_prior_that_its_busy_frames_need():
+    """Most frames are sparse about their level, and the rest are far from it."""
+    rng, time = np.random.default_rng(0), np.arange(4000)
+    rates = np.where(time // 100 % 4 == 3, 0.08, 0.0)
+    signal = np.cumsum(rng.random(len(time)) < rates) % 2 + (rng.random(len(time)) < 0.02)
+    result = signloop.simulate(signal.astype(float), seed=1)
+    assert result.summary["snr_db"] > 12
+    assert np.mean(result.error > 10 * result.predicted_error) < 0.03
+
+
+@pytest.mark.parametrize(("decay", "target"), [(1, 25), (2, 25), (2, 35), (3, 35)])
+def test_nine_in_ten_power_law_frames_stop_near_their_target(decay, target):
+    options = {"synthetic": "power-law", "decay": decay, "bits": 1000, "target_snr": target}
+    result = signloop.simulate(frames=100, seed=21, **options)
+    assert result.summary["frames_capped"] == 0
+    assert np.mean(result.snr_db > target - 1) >= 0.9

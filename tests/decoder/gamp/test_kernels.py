@@ -177,3 +177,10 @@ def test_a_converters_levels_are_found_and_used():
     snapped, left = lattice.snap(levels + blur, errors)
     assert np.mean((snapped - levels) ** 2) < min(0.25 * np.mean(blur**2), 2 * left.mean())
     assert Lattice.find(rng.normal(0, 0.4, 1000), errors) is None
+
+
+@pytest.mark.parametrize("spacing", [5, 20, 60])
+def test_a_lattice_is_not_mistaken_for_its_harmonic(spacing):
+    rng = np.random.default_rng(spacing)
+    samples = spacing * np.rint(rng.normal(0, 4, 2000)) + rng.standard_normal(2000)
+    assert Lattice.find(samples, np.ones(2000)).spacing == pytest.approx(spacing, rel=0.01)

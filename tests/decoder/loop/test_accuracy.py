@@ -112,3 +112,27 @@ def test_a_few_atoms_come_back_to_the_transforms_rounding(basis, least, moving):
 def test_no_stream_settles_on_a_floor_that_is_not_there(block):
     for seed in range(6):
         assert signloop.simulate(frames=16, block=block, seed=seed).summary["snr_db_median"] > 155
+
+
+def test_many_nonzeros_lose_little_within_a_block():
+    sizes = {"sparsity": 20, "bits": 400, "frames": 60, "seed": 14}
+    short, usual = (signloop.simulate(block=block, **sizes) for block in (2, 10))
+    assert np.mean(usual.snr_db[10:]) > np.mean(short.snr_db[10:]) - 3
+    assert usual.summary["encoder_multiplies_per_bit"] < 10_000
+
+
+@pytest.mark.parametrize(("frame", "offset"), [(16, 20), (32, 20), (32, 1000)])
+def test_an_offset_does_not_swamp_the_first_short_frame(frame, offset):
+    errors = []
+    for seed in range(20):
+        wave = np.sin(np.arange(frame) / 3 + seed) * 2**0.5
+        signal = 10.0 ** (seed % 5 - 2) * (wave + (-1) ** seed * offset)
+        result = signloop.simulate(signal, frame=frame, bits=2 * frame, block=frame // 4, seed=seed)
+        errors.append(result.error[0] / 10.0 ** (seed % 5 - 2))
+    assert np.median(errors) < 1
+
+
+def test_long_blocks_do_not_end_the_first_contest_too_soon():
+    sizes = {"frame": 65536, "sparsity": 2000, "bits": 32768, "block": 2048, "frames": 1}
+    for seed in range(3):
+        assert signloop.simulate(seed=seed, **sizes).snr_db[0] > 30
