@@ -269,7 +269,7 @@ REVISIT_EVERY, REVISIT_BITS = 16, 32
 revisited."""
 BLINDNESS = 30.0
 """Wide Gaussians would have won if the error were more than this many times the mixture's."""
-PRUNED = 10.0
+PRUNED = 8.0
 """A Gaussian this many nats behind is dropped."""
 
 # Refining a finished frame.

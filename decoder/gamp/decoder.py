@@ -39,10 +39,10 @@ class Gamp:
         models: Callable[[StreamModel], list[Model]] | None = None,
     ) -> None:
         self.stream = stream = StreamModel(setup, library)
-        self.standings = Standings()
         self._models = {model.name: model for model in (models or default_models)(stream)}
         self._bases = stream.bases[1:] or stream.bases  # for the encoder, on dense frames
         self._favoured = [name for name, model in self._models.items() if model.favoured]
+        self.standings = Standings(self._favoured)
         self._untold = UntoldFaults(setup.bits)
         self._refiner = stream.past and Refiner(stream.past)
         self._unfound: tuple[float, float] | None = None
@@ -231,8 +231,7 @@ class Gamp:
         faults = model.noise.expect(stream.energy) if noisy else 0.0, stream.flips.octave
         if faults != stream.conditions[:2]:
             stream.conditions = stream.conditions._replace(noise=faults[0], flips=faults[1])
-        favoured = self._favoured if stream.coarse else []
-        self.standings.record(evidence, favoured, contest.surprised or noisy > was_noisy)
+        self.standings.record(evidence, stream.coarse, contest.surprised or noisy > was_noisy)
         self._ready = None
 
     def _study(self, frames: Floats) -> None:

@@ -2,7 +2,7 @@
 
 The `champion` won the last frame, and usually decodes the next alone. All models enter after a
 surprise, and otherwise ever more seldom. A rival that came close stays in, and keeps its score,
-and so does any recent winner.
+and so does any recent winner. A champion that is favoured needs only the one before it.
 """
 
 import math
@@ -13,15 +13,17 @@ from signloop.decoder.gamp import constants as tuned
 
 
 class Standings:
-    def __init__(self) -> None:
-        self.champion = ""
+    def __init__(self, favoured: list[str]) -> None:
+        """The `favoured` models do well where no prior fits."""
+        self.champion, self._favoured = "", favoured
         self._rivals: dict[str, float] = {}  # nats ahead of the champion
         self._winners: deque[str] = deque(maxlen=tuned.RECENT_WINS)
         self._wait, self._interval = 0, 1  # frames until all are entered, and the next such wait
 
     def entries(self, names: Iterable[str]) -> dict[str, float]:
         """Those of `names` that are entered for a frame, with their head starts in nats."""
-        entries = {**dict.fromkeys(self._winners, -tuned.INCUMBENCY), self.champion: 0.0}
+        recent = list(self._winners)[-2:] if self.champion in self._favoured else self._winners
+        entries = {**dict.fromkeys(recent, -tuned.INCUMBENCY), self.champion: 0.0}
         for name, score in self._rivals.items():
             entries[name] = max(score, entries.get(name, -math.inf))
         self._wait -= 1
@@ -37,8 +39,8 @@ class Standings:
         """Have it entered for the next few frames."""
         self._winners.append(winner)
 
-    def record(self, evidence: dict[str, float], favoured: list[str], upset: bool) -> None:
-        """Take in a frame's final scores. The `favoured` stay in whatever theirs were."""
+    def record(self, evidence: dict[str, float], coarse: bool, upset: bool) -> None:
+        """Take in a frame's final scores. In a `coarse` stream, the favoured stay in regardless."""
         winner = max(evidence, key=evidence.__getitem__)
         self._rivals = {}
         for name, score in evidence.items():
@@ -48,7 +50,7 @@ class Standings:
             self._wait = min(self._wait, tuned.BACK_OFF)
             self._interval = min(self._interval, tuned.BACK_OFF)
         self.keep(winner)
-        for name in favoured:
+        for name in self._favoured if coarse else ():
             if name != winner:
                 self._rivals[name] = max(self._rivals.get(name, -math.inf), -tuned.INCUMBENCY)
         self.champion, self._wait = winner, 0 if upset else self._wait

@@ -7,11 +7,13 @@ Gaussians do.
 """
 
 import math
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from signloop.base.arrays import Floats
+from signloop.base.arrays import Floats, Singles
+from signloop.base.jit import fast_kernel
 from signloop.decoder.gamp import constants as tuned
 from signloop.decoder.gamp.hypothesis import Hypothesis
 from signloop.decoder.gamp.memory import filters, kalman, priors
@@ -41,6 +43,45 @@ _WIDE = [
 _STEPPED = Scales(
     tuned.SCALE_STEP ** np.array(tuned.STEPPED[1]), np.full(len(tuned.STEPPED[1]), tuned.STEPPED[0])
 )
+
+
+@lru_cache(maxsize=8)
+def _singles(basis: str, size: int) -> Singles:
+    return get_basis(basis, size).analysis.astype(np.float32)
+
+
+@fast_kernel
+def _centred(mixture: Filters, analysis: Floats) -> tuple[Floats, Singles, float]:
+    """The mean's coefficients (N + 2,), and the covariance in units of its trace, and that.
+
+    Single precision halves a block's largest product, whose result only steers the encoder.
+    """
+    mean, covariance = filters.mix(mixture)
+    size, unit = len(mean), np.trace(covariance)
+    # The basis is orthonormal only to nine places, so the level goes round it.
+    level, coefficients, singles = mean[0], np.zeros(size), np.empty((size, size), np.float32)
+    for j in range(size - EXTRA):
+        mean[j] -= level
+    mean[OFFSET] = level * math.sqrt(size - EXTRA)
+    for i in range(size):
+        total = 0.0
+        for j in range(size):
+            total += analysis[i, j] * mean[j]
+            singles[i, j] = covariance[i, j] / unit
+        coefficients[i] = total
+    return coefficients, singles, unit
+
+
+@fast_kernel
+def _diagonal(left: Singles, right: Singles, unit: float) -> Floats:
+    """That of `unit` × `left` `right`ᵀ."""
+    diagonal = np.empty(len(left))
+    for i in range(len(left)):
+        total = np.float32(0.0)
+        for j in range(len(left)):
+            total += left[i, j] * right[i, j]
+        diagonal[i] = unit * abs(total)
+    return diagonal
 
 
 class Bank(Hypothesis):
@@ -136,14 +177,10 @@ class Bank(Hypothesis):
         return filters.marginals(self._filters, tuned.TEMPERED)[1]
 
     def moments(self, preferred: str) -> tuple[str, Floats, Floats]:
-        mean, covariance = filters.mix(self._filters)
         analysis = get_basis(preferred, self._size).analysis
-        variances = np.einsum("ij,ij->i", analysis @ covariance, analysis)
-        # The basis is orthonormal only to nine places, so the level goes round it.
-        level = mean[0]
-        mean[:OFFSET] -= level
-        mean[OFFSET] = level * math.sqrt(self._size)
-        return preferred, analysis @ mean, tuned.NARROWED * np.abs(variances)
+        singles = _singles(preferred, self._size)
+        mean, covariance, unit = _centred(self._filters, analysis)
+        return preferred, mean, _diagonal(singles @ covariance, singles, tuned.NARROWED * unit)
 
     def cavities(self) -> tuple[Floats, Floats]:
         sites = self._filters.sites[self._filters.order[0], : self.count]
