@@ -23,7 +23,7 @@ from signloop.sensing.tracker import Tracker, first_conditions
 
 _NO_WIRING = (np.empty((2, 0)), np.empty(0))
 _NO_CALIBRATION = (np.empty(0), np.empty((3, 0)))
-_LADDER = 16  # the most probes of a search that is set ahead
+_LADDER, _BITS_A_RUNG = 16, 16  # the probes of a search that is set ahead; long blocks spare more
 
 
 class Rule:
@@ -171,7 +171,7 @@ class FromEstimate(Rule):
         if correction.search:
             # A ladder in equal ratios, whose rungs are powers of two so that every host agrees.
             near, far = (math.frexp(distance)[1] - 1 for distance in correction.search)
-            rungs = min(self.setup.block, _LADDER)
+            rungs = min(self.setup.block, max(self.setup.block // _BITS_A_RUNG, _LADDER))
             octaves = (near + (far - near) * (2 * rung + 1) // (2 * rungs) for rung in range(rungs))
             self._reaches = [math.ldexp(1.0, octave) for octave in octaves]
 

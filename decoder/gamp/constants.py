@@ -166,6 +166,8 @@ SAMPLES_AN_ATOM = 12
 """The prior of a few atoms enters if one for each so many samples explained the last frame."""
 BASIS_ROUNDING = 2e-18, 2e-17  # a wavelet, and the DCT
 """A transform is rounded so that hosts agree on it, which leaves this share of a frame's energy."""
+ONLY_ROUNDING = 1e-15
+"""Under this share, a fit of noise is that rounding. Learning it would raise it frame by frame."""
 ARRIVALS = 0.2
 """Under a forecast, new large coefficients are this much rarer than the taught prior has them."""
 HISS_COST = 1.2, 4.0

@@ -268,7 +268,8 @@ class Contest:
         moved, flips = leader.samples() - rest, max(stream.flips.rate, SCORING_FLIPS)
         size, usual = math.sqrt(moved @ moved + leader.error), stream.conditions.usual
         beyond = size >= tuned.BEYOND * np.sort(np.abs(resting))[3 * count // 4]
-        if not (beyond or self.surprised):
+        # A leader that is worse than a coin says nothing of any size.
+        if not (beyond or (self.surprised and leader.hindsight() > -count * math.log(2))):
             return
         if found := open_size(resting, cavities, leader.noise, flips, size, usual):
             self.gain, self._unexplained, self.unfound = found.gain, found.expected**2, found.span
@@ -288,6 +289,8 @@ class Contest:
             leader.polish(variance)
             leads, spreads = leader.cavities()
             self._unexplained = max(self._unexplained, variance * tuned.HIDDEN_NOISE)
+        if leader.basis != "identity" and variance < tuned.ONLY_ROUNDING * stream.energy:
+            return None
         return found.unhidden(assumed, stream.energy, self.surprised)
 
     def _strides(self, start: int, stop: int) -> list[int]:

@@ -226,7 +226,8 @@ class Estimate(Frame):
         self.s = math.sqrt(c.spread + self.noise)
         self.queue = [3 * self.s] * c.checks
         if c.search:
-            (a, b), rungs = (round(math.log2(d)) for d in c.search), min(self.setup["block"], 16)
+            (a, b), size = (round(math.log2(d)) for d in c.search), self.setup["block"]
+            rungs = min(size, max(size // 16, 16))
             self.queue = [2.0 ** (a + (b - a) * (2 * r + 1) // (2 * rungs)) for r in range(rungs)]
 
     def offset(self, i, a):

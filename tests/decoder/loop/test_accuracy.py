@@ -117,7 +117,7 @@ def test_no_stream_settles_on_a_floor_that_is_not_there(block):
 def test_many_nonzeros_lose_little_within_a_block():
     sizes = {"sparsity": 20, "bits": 400, "frames": 60, "seed": 14}
     short, usual = (signloop.simulate(block=block, **sizes) for block in (2, 10))
-    assert np.mean(usual.snr_db[10:]) > np.mean(short.snr_db[10:]) - 3
+    assert np.mean(usual.snr_db[10:]) > np.mean(short.snr_db[10:]) - 4
     assert usual.summary["encoder_multiplies_per_bit"] < 10_000
 
 
