@@ -248,7 +248,8 @@ class Contest:
         if not _within(*cavities, math.sqrt(_LARGEST)):
             return self._disown()
         assumed, noise = leader.noise, self._learn_faults(leader, *cavities)
-        self._check_size(leader, cavities if leader.noise == assumed else leader.cavities())
+        cavities = cavities if leader.noise == assumed else leader.cavities()
+        self._check_size(leader, cavities, assumed)
         self._rank()
         return self._decoder.conclude(self, noise)
 
@@ -258,8 +259,13 @@ class Contest:
         spread = float(np.fmin(np.quantile(thresholds, 0.75), math.sqrt(_LARGEST)))
         return Solution(np.zeros(self._setup.frame), spread**2, self.hypotheses[0].basis, False)
 
-    def _check_size(self, leader: Hypothesis, cavities: tuple[Floats, Floats]) -> None:
-        """Hold back the part of the frame's move that the bits do not support."""
+    def _check_size(
+        self, leader: Hypothesis, cavities: tuple[Floats, Floats], noise: float
+    ) -> None:
+        """Hold back the part of the frame's move that the bits do not support.
+
+        The `noise` is what was expected, since enough of it would leave any size open.
+        """
         taken, stream, count = self.taken, self._stream, self._count
         if self._setup.direction_only or (stream.fine and not self.surprised):
             return  # only thresholds on both sides of a frame can close in on it so far
@@ -271,7 +277,7 @@ class Contest:
         # A leader that is worse than a coin says nothing of any size.
         if not (beyond or (self.surprised and leader.hindsight() > -count * math.log(2))):
             return
-        if found := open_size(resting, cavities, leader.noise, flips, size, usual):
+        if found := open_size(resting, cavities, noise, flips, size, usual):
             self.gain, self._unexplained, self.unfound = found.gain, found.expected**2, found.span
 
     def _learn_faults(self, leader: Hypothesis, leads: Floats, spreads: Floats) -> NoiseFit | None:
@@ -290,6 +296,7 @@ class Contest:
             leads, spreads = leader.cavities()
             self._unexplained = max(self._unexplained, variance * tuned.HIDDEN_NOISE)
         if leader.basis != "identity" and variance < tuned.ONLY_ROUNDING * stream.energy:
+            self._unexplained = max(self._unexplained, variance)
             return None
         return found.unhidden(assumed, stream.energy, self.surprised)
 
