@@ -14,7 +14,7 @@ and is rounded to that step. Δ² is a share of the variance Σw² / Σw of thos
     anything else         late or seldom  a restart                   S, and the bits prove it
 
 An encoder with clean bits and very few nonzeros needs none of this. Its belief, which the decoder
-has from the replay, is then the decoder's estimate too, until it is upset or the frame ends.
+has from the replay, is then the decoder's estimate too, while it does well.
 
 A rule that does not track is told of every block. Under a `feedback_rate`, a price makes the step
 coarser and corrections rarer.

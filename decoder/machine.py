@@ -14,8 +14,8 @@ Each frame is in one of four states. A reply is a Feedback that says how many bl
     finished  all frames before it are finished        emitted
     finished  any Bits                                 unchanged  the initial estimate
 
-An open frame may be *left* to the encoder: inference then waits until the encoder is upset or the
-frame ends, and the estimate meanwhile is the encoder's belief. corrections.py says when.
+An open frame may be *left* to the encoder: inference then waits until the encoder is upset or
+stalls, or the frame ends. The estimate meanwhile is the encoder's belief. corrections.py says when.
 
 Invariants:
 
@@ -49,6 +49,9 @@ from signloop.sensing.rules import FromEstimate, Tracking
 MAX_SKIPPED_SAMPLES = 2**24
 """The furthest that any stream may jump ahead. What it skips is written out as lost."""
 _PROMPT_REPLIES = 2  # in a row, after a late one: an amendment that comes late is wasted
+# An encoder that has had this many bits, and whose error does not halve in so many more, is chasing
+# false nonzeros. It seldom sees that for itself.
+_SETTLING_BITS, _STALLED_BITS = 40, 20
 _FREE_SAMPLES = 2**17  # that a stream may skip before it has sent anything
 _SKIPS_A_FRAME = 256  # frames that it may skip for each one that it has sent
 
@@ -60,11 +63,23 @@ class _OpenFrame:
     first: Bits
     leaving: bool  # whether the encoder's belief still stands for the decoder's
     left: int = 0  # the bits through which it did
+    next_look: int = _SETTLING_BITS  # when its progress is judged
+    spread: float = math.inf  # its claimed error at the last look
     sent: dict[int, Payload] = field(default_factory=dict)
     newest: int = 0  # of `sent`
     answered: int = 0  # the blocks in the last reply
     trail: list[tuple[int, Floats]] = field(default_factory=list)
     hints: list[Hint] = field(default_factory=list)  # those given, which a recording keeps
+
+    def needs_help(self, count: int) -> bool:
+        """Whether an encoder that was left alone is upset or has stalled, after `count` bits."""
+        rule = self.state.rule
+        assert isinstance(rule, Tracking)
+        if rule.upset or count < self.next_look:
+            return rule.upset
+        before, self.spread = self.spread, rule.tracker.spread() or math.inf
+        self.next_look = count + _STALLED_BITS
+        return before / 2 < self.spread < math.inf
 
     def catch_up(self, count: int) -> None:
         self.leaving = False
@@ -149,7 +164,7 @@ class Decoder:
         self._corrector.earn(blocks - known)
         if known and known == frame.answered:
             self._wary = max(self._wary - 1, 0) if len(message.adopted) == 1 else _PROMPT_REPLIES
-        if frame.leaving and blocks < self._blocks and not state.rule.upset:
+        if frame.leaving and blocks < self._blocks and not frame.needs_help(count):
             frame.left = count
         else:
             frame.catch_up(count)

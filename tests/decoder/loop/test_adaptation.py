@@ -34,14 +34,12 @@ def test_a_jump_in_level_is_followed_within_three_frames(frames, gain, seed):
 
 
 def test_a_silence_leaves_no_trace(frames):
-    """In a calm stream too, one frame in 200 ends under 110 dB. So may one of these 45, just."""
     after = []
     for quiet, seed in itertools.product([slice(0, 8), slice(5, 8), slice(7, 8)], range(3)):
         signal = frames(16, seed=seed)
         signal[quiet] = 0
         after.extend(snr_db(signal, seed=seed)[11:])
-    assert sorted(after)[1] > 110
-    assert min(after) > 100
+    assert min(after) > 110
 
 
 def test_a_change_of_sparsity_is_followed(frames):
