@@ -178,7 +178,7 @@ class Contest:
         if setup.dac_bits and setup.rows != "gaussian":
             # On a sparse frame, rows of ±1 repeat, and a repeat on the same grid adds nothing.
             error += Dac.of(setup).step ** 2 * tuned.REPEATED_ROWS
-        error += min(unexplained, leader.blindness * leader.error)
+        error += min(unexplained, leader.blindness * leader.error if self.gain == 1 else math.inf)
         # The bits have pinned down either the frame's shape, or that it has next to none.
         worst = max(error, self.unfound[1] ** 2) if self.unfound else error
         resolved = worst < max(variation(samples), tuned.FLAT * self._stream.conditions.usual**2)

@@ -1,8 +1,8 @@
 """Which models are entered for a frame, and with what head start.
 
 The `champion` won the last frame, and usually decodes the next alone. All models enter after a
-surprise, and otherwise ever more seldom. A rival that came close stays in, and keeps its score,
-and so does any recent winner. A champion that is favoured needs only the one before it.
+surprise, and otherwise ever more seldom. A rival that came close stays in, and keeps its score.
+Recent winners stay in too, though beside a favoured champion only the last does.
 """
 
 import math

@@ -7,7 +7,8 @@ for every block can still act at the end, as the denoiser D of a few more steps 
     x, v = D(r, q)      u = t (A x − v s − τ) / σ      s = t h(u) / σ      σ² = v + noise
     1 / q = Σ c(u) / σ²      r = x + q Aᵀ s
 
-D blends the winner's own answer with those of `patches`, and last of all applies the `Lattice`.
+D blends the winner's own answer with those of `patches`, and last of all applies the `Lattice`. Short
+frames have no patches, and are refined only if there is a lattice.
 """
 
 import math
@@ -107,9 +108,12 @@ class Refiner:
         seen = winner.pseudo() if resolved and smooth and (long or self._lattice) else None
         if seen and seen[1] < tuned.MUTE * errors.mean():
             refinement = Refinement(winner, seen, samples, errors, past, flips)
-        if refined := long and refinement and refinement.run(tuned.REFINING_STEPS):
-            samples, share = refined[0], refined[1].sum() / errors.sum()
-            errors = errors * min(max(share, tuned.MOST_CREDIT), 1.0)
+        if refinement and long:
+            if refined := refinement.run(tuned.REFINING_STEPS):
+                samples, share = refined[0], refined[1].sum() / errors.sum()
+                errors = errors * min(max(share, tuned.MOST_CREDIT), 1.0)
+            else:
+                refinement = None
         # The lattice is sought in samples that it has not touched, or it would confirm itself.
         past.append(winner.taken.frame, samples, errors)
         self._seen += size
@@ -118,10 +122,6 @@ class Refiner:
             self._due = self._seen + min(self._seen, tuned.LATTICE_EVERY[bool(self._lattice)])
         if self._lattice is None:
             return samples, errors
-        if (
-            refinement
-            and (refined or not long)
-            and (found := refinement.run(tuned.LATTICE_STEPS, self._lattice))
-        ):
+        if refinement and (found := refinement.run(tuned.LATTICE_STEPS, self._lattice)):
             return found
         return self._lattice.snap(samples, errors)
