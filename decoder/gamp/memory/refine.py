@@ -7,8 +7,8 @@ for every block can still act at the end, as the denoiser D of a few more steps 
     x, v = D(r, q)      u = t (A x − v s − τ) / σ      s = t h(u) / σ      σ² = v + noise
     1 / q = Σ c(u) / σ²      r = x + q Aᵀ s
 
-D blends the winner's own answer with those of `patches`, and last of all applies the `Lattice`. Short
-frames have no patches, and are refined only if there is a lattice.
+D blends the winner's own answer with those of `patches`, and last of all applies the `Lattice`.
+Short frames have no patches, and are refined only if there is a lattice.
 """
 
 import math
