@@ -21,8 +21,6 @@ STRIDE, STRIDES = 20, 8
 """The most bits, or N / STRIDES, taken in at once: one solve cannot follow thresholds further."""
 FRESH_STARTS, FOLLOWINGS = 3, 9
 """In a frame, and counting followers. They bound the time that a stream of nonsense can take."""
-JUDGED_AFTER = 4
-"""After one in so many of a frame's bits, its energy shows, and a new prior can still pay."""
 NEW_SIGNAL = 0.005
 """A miss above this share of the frame's energy calls the prior itself into question."""
 FINE_MISS = 64.0
@@ -210,8 +208,9 @@ LIBRARY_ERROR = 1e-3
 """A learned prior's samples are trusted to this share of their variance, as a decoded past is."""
 CONTEXT = 12
 """Samples before the frame that a neighbour must match too."""
-NEIGHBOURS = 32
-"""Past stretches behind each Gaussian. Fewer overfit the bits, and more blur a beat's timing."""
+NEIGHBOURS, SOUGHT = 32, 56
+"""Past stretches behind a Gaussian, and behind one that a search finds. Fewer overfit the bits, and
+more blur a beat's timing."""
 SEARCHES, SEARCH_EVERY, LAST_SEARCH = 4, 64, 128
 """Searches in a frame, the most bits between two, and the bits after which there are none: a
 Gaussian that joins must take in all the bits so far, and `refine` does as well for less."""

@@ -76,21 +76,8 @@ class Contest:
             leader = hypotheses[0]
             if distance := doubt.examine(leader, start):
                 self._recover(distance)
-            elif not self._fresh_starts and self._is_unlike_the_last(start):
-                self._call_in(math.sqrt(variation(leader.samples()) + leader.error))
         if hinter:
             self._consult(hinter)
-
-    def _is_unlike_the_last(self, start: int) -> bool:
-        """Whether other priors should try the frame, though no probe has proved the leader wrong.
-
-        Probes can miss by luck, and a wide prior takes in any frame, however slowly.
-        """
-        if start < self._setup.bits // tuned.JUDGED_AFTER <= self._count:
-            power = variation(self.hypotheses[0].samples())
-            if power > tuned.LEVEL_JUMP * self._stream.power > 0:
-                return True
-        return self._doubt.drifted and not self._doubt.serious
 
     def _skip(self, hinter: Hinter) -> bool:
         """Leave a long block to the encoder, which has taken it bit by bit, if it is sure."""
@@ -345,14 +332,10 @@ class Contest:
         for hypothesis in hypotheses:
             hypothesis.widen(distance)
         if self._fresh_starts < tuned.FRESH_STARTS and distance**2 > least:
-            self._call_in(distance)
-        self._rank()
-
-    def _call_in(self, distance: float) -> None:
-        """Untrained hypotheses join. They have had no part in the bits, so are scored on all."""
-        self._fresh_starts += 1
-        for newcomer in self._decoder.newcomers(self.taken, distance, self.hypotheses):
-            for stop in self._strides(0, self._count):
-                newcomer.advance(stop)
-            self.hypotheses.append(newcomer)
+            self._fresh_starts += 1
+            for newcomer in self._decoder.newcomers(self.taken, distance, hypotheses):
+                # It has had no part in the bits so far, so it is scored on all of them.
+                for stop in self._strides(0, count):
+                    newcomer.advance(stop)
+                hypotheses.append(newcomer)
         self._rank()

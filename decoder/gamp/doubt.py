@@ -85,24 +85,22 @@ def _scan(
     start: int,
     stop: int,
     table: Floats,
-) -> tuple[int, bool, bool]:
-    """The first bit that calls for a search, or −1; whether bits have followed the error; and
-    whether that showed in all columns."""
-    first, alarmed, drifted = -1, False, False
+) -> tuple[int, bool]:
+    """The first bit that calls for a search, or −1; and whether bits have followed the error."""
+    first, alarmed = -1, False
     for i in range(start, stop):
         if max(abs(leads[i]), deviations[i]) < _ROUNDING * abs(thresholds[i]):
             continue
         margin, alarm = leads[i] / deviations[i], False
         if len(features):
             alarm = _drifts(drift, features[i], 2 * bits[i] * (1 - table[place_of(margin), CHANCE]))
-            drifted |= alarm
             alarm |= margin < 1 and _follows(features[i], bits[i], followed)
         if alarm:
             followed[:], drift[:] = 0.0, 0.0
         if first < 0 and (alarm or margin < probing.SURPRISE):
             first = i
         alarmed |= alarm
-    return first, alarmed, drifted
+    return first, alarmed
 
 
 @fast_kernel
@@ -130,7 +128,6 @@ class Doubt:
 
     def __init__(self, size: int, flips: int, usual: float) -> None:
         self.searching = False
-        self.drifted = False  # whether the bits have ever followed an error in all columns
         self._followed, self._drift = np.zeros((2, size + EXTRA)), np.zeros(size + EXTRA + 1)
         self._table, self._usual = likelihood_table(flips), usual
         self.latest = -_NEVER  # the last bit that was a surprise
@@ -149,13 +146,12 @@ class Doubt:
         taken, stop = leader.taken, leader.count
         dense = isinstance(taken.rows, DenseRows)
         features = taken.dense.features(leader.basis, stop) if dense else _NO_ROWS
-        first, alarmed, drifted = _scan(
+        first, alarmed = _scan(
             self._followed, self._drift, features, taken.effective, taken.bits,
             leader.leads, leader.deviations, start, stop, self._table,
         )  # fmt: skip
         if not dense and self._drifts_on_fast_rows(leader, start):
-            first, alarmed, drifted = start, True, True
-        self.drifted |= drifted
+            first, alarmed = start, True
         if not self.searching:
             if first < 0:
                 return 0.0

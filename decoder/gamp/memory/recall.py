@@ -79,7 +79,7 @@ class Recall(Bank):
             shape = priors.bursty(coefficients, estimate - mean, *tuned.BURST)
             self.join(_LATE_BURST.family(mean, shape, inherited, 1.0))
         if len(self._past):
-            found = self._neighbours(*self.pseudo(), tuned.NEIGHBOURS)
+            found = self._neighbours(*self.pseudo(), tuned.SOUGHT)
             self.join(_LATE_NEIGHBOURS.family(*found, 1.0))
         filters.rank(self._filters, tuned.PRUNED)
 
