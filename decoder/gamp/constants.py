@@ -286,7 +286,7 @@ OWN_DOUBT, LONE_DOUBT = 1.6, 1.25
 """The winner's claim is widened by this in the blend, or alone: its error is not spread evenly."""
 OVERLAP_GAIN = 0.8
 """An average of overlapping patches has this share of the error that each one claims."""
-MOST_CREDIT = 0.6
+MOST_CREDIT = 0.8
 """The predicted error falls to no less than this share, since patches can be too sure."""
 LOUDNESSES = tuple(4.0**power for power in range(-3, 5))
 """A patch's variance over the usual: from a pause to an onset."""
