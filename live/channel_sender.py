@@ -63,11 +63,11 @@ class ChannelSender:
         return self.buffer.ended and not self.buffer.frames and not under_way
 
     def stagger(self, place: int, count: int) -> None:
-        """Spread the channels' starts over a frame, at most two slots apart.
+        """Start each frame a slot after the channel before, or less if there are many.
 
-        A frame's ends cost the decoder most, so channels in phase would miss their deadlines.
+        A frame's first block costs the decoder most, so channels in phase would miss its deadline.
         """
-        steps = max(count, self._sensor.setup.blocks // 2)
+        steps = max(count, self._sensor.setup.blocks)
         self._stagger_ns = place * self._sensor.pacing.frame_ns // steps
 
     def advance(self, now: int) -> int | None:

@@ -42,7 +42,7 @@ def test_channels_are_streams_of_their_own(serve, small, sparse, matches, wrap):
     summary = signloop.send(wrap(table), served.endpoint, channels=["x", "y", "z"], **small)
     assert [one["channel"] for one in summary["channels"]] == ["x", "y", "z"]
     assert summary["frames"] == 60
-    if wrap is np.asarray:  # seven slots of 2.5 ms, after a stagger of two or more
+    if wrap is np.asarray:  # seven slots of 2.5 ms, after a stagger of two
         assert summary["channels"][2]["latency_s_median"] >= 0.0225
     for name, column in zip("xyz", table.T, strict=True):
         assert matches(served.streams[name].samples, column)
