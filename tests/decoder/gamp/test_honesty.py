@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.ndimage import gaussian_filter1d
 
 import signloop
 
@@ -112,14 +113,12 @@ def test_a_ladder_of_probes_reaches_a_faint_signal():
     assert result.summary["snr_db"] > 20
 
 
-def test_a_telegraph_signal_keeps_the_prior_that_its_busy_frames_need():
-    """Most frames are sparse about their level, and the rest are far from it."""
+def test_a_staircase_keeps_the_prior_that_its_busy_frames_need():
+    """Most frames are sparse about their level. The sparse prior alone would get 21 dB."""
     rng, time = np.random.default_rng(0), np.arange(4000)
-    rates = np.where(time // 100 % 4 == 3, 0.08, 0.0)
-    signal = np.cumsum(rng.random(len(time)) < rates) % 2 + (rng.random(len(time)) < 0.02)
-    result = signloop.simulate(signal.astype(float), seed=1)
-    assert result.summary["snr_db"] > 12
-    assert np.mean(result.error > 10 * result.predicted_error) < 0.03
+    signal = np.rint(time / 700 + 0.9 * gaussian_filter1d(rng.normal(size=len(time)), 4))
+    streams = [signloop.simulate(signal, seed=seed).summary["snr_db"] for seed in range(3)]
+    assert np.median(streams) > 26
 
 
 @pytest.mark.parametrize(("decay", "target"), [(1, 25), (2, 25), (2, 35), (3, 25)])
