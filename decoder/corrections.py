@@ -226,7 +226,7 @@ class Corrector(Budget):
             return self._restart(estimate, tracker)
         theirs, sparse, thinning = variance, False, 1.0
         if tracker:
-            theirs, sparse = tracker.variances(), 3 * nonzeros <= len(mean)
+            theirs, sparse = tracker.variances(), _is_sparse(estimate)
             excess = _discrepancy(mean, variance, rule.mean, theirs) / (spread + conditions.noise)
             thinning = 1.0 if sparse else self._thinning
             quick = prompt and (
@@ -266,19 +266,20 @@ class Corrector(Budget):
         if tracks:
             known = tracker or Tracker(self._setup, Dac())
             theirs = known.variances_after_restart(basis, conditions.usual, bare.precision)
-        squared = (
-            self._step
-            * self.price
-            * typical
-            * (self._thinning if 3 * nonzeros > len(mean) else 1.0)
-        )
+        sparse = _is_sparse(estimate)
+        squared = self._step * self.price * typical * (1.0 if sparse else self._thinning)
         entries = _differences(mean, variance, np.zeros(len(mean)), theirs, squared / 2, tracks)
         if tracker and nonzeros <= FEW_NONZEROS:
             bare = bare._replace(retaken=_RETAKEN, precision=bare.precision / _DISCOUNT)
             entries[2][:] *= _DISCOUNT
-        elif tracker and 3 * nonzeros <= len(mean):
+        elif tracker and sparse:
             squared *= _FINER
         return write_correction(Correction(*bare[:-3], *entries), math.sqrt(squared))
+
+
+def _is_sparse(estimate: Estimate) -> bool:
+    """Whether at most a third of its coefficients are expected to matter."""
+    return 3 * estimate.nonzeros <= len(estimate.mean)
 
 
 def _cost(payload: Payload) -> int:

@@ -146,10 +146,11 @@ class Bank(Hypothesis):
         """
         size, before, (centre, fixed) = self._size, self._log_total(), self._forecast
         level = distance**2 / size
+        shifted = fixed + level * self._wide_level
         for coefficients, scales in _WIDE:
             driven = priors.driven(coefficients, size, 1.0)
             scale = distance**2 / float(np.trace(driven))
-            self.join(scales.family(centre, driven, fixed + level * self._wide_level, scale))
+            self.join(scales.family(centre, driven, shifted, scale))
         walk = priors.driven(np.ones(1), size, 1.0)
         steps = distance**2 / float(np.trace(walk)) * _STEPPED.ratios
         self.join(Family(centre, walk, fixed + level, steps[-1], steps, _STEPPED.log_weights))
