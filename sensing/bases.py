@@ -21,7 +21,7 @@ EXTRA = 2
 OFFSET, BIAS = -2, -1
 
 _GRID = 2.0**30
-_DENSE_UP_TO = 512
+_SPARSE_SHARE = 0.2  # of its entries, below which a sparse matrix multiplies faster
 _ORTHONORMAL = 1e-5  # float32 keeps a basis within this
 _FIRST_BAND = 4  # coarser octaves have too few coefficients to learn from
 
@@ -106,7 +106,7 @@ class _Transform(Basis):
     def _matrix(self) -> Any:
         # Entries and rows lie on binary grids, so their products sum exactly in any order.
         atoms = np.round(self.synthesise(np.eye(self.size)) * _GRID) / _GRID
-        if self.size <= _DENSE_UP_TO or np.count_nonzero(atoms) > atoms.size / 8:
+        if np.count_nonzero(atoms) > _SPARSE_SHARE * atoms.size:
             return atoms.T
         from scipy.sparse import csc_array
 

@@ -15,7 +15,7 @@ from signloop.sensing.feedback import Payload, write_correction
 from signloop.sensing.frame_state import FrameState
 
 _AUTO_TRANSFORMS = ("dct", "sym4")
-_LONG_FRAME = 640  # at which a wavelet is a sparse matrix, as at any greater length
+_LONG_FRAME = 256  # at which a wavelet is a sparse matrix, as at any greater length
 
 
 def miniature(setup: Setup) -> Setup:

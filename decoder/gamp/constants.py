@@ -17,6 +17,8 @@ INCUMBENCY = 3.0
 CONTEST_EVERY, BACK_OFF = 64, 4
 """Frames between contests in a steady stream, and the factor by which the wait grows to that. A
 contest costs about three frames' time."""
+HOPELESS = 1.0
+"""A basis stays out of one if the last frame took it this many more bits a sample than the best."""
 STRIDE, STRIDES = 20, 8
 """The most bits, or N / STRIDES, taken in at once: one solve cannot follow thresholds further."""
 FRESH_STARTS, FOLLOWINGS = 3, 9
@@ -187,7 +189,7 @@ RESOLUTION = 3e-31
 SCREENED, OUTLYING = 3.3, 5.5
 """Margins, on the right side and on the wrong one, past which a row has no effect."""
 MAX_CORE = 32
-"""With more large coefficients than this, GAMP alone is accurate."""
+"""With more large coefficients than this, GAMP alone is accurate, as under a compressible prior."""
 CORE_STIFFNESS = 1.5
 """A coefficient joins the core if its prior's precision is under this many times the rows'."""
 LIVE, GATHERING, FADED = 0.15, 200, 0.4

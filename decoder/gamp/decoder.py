@@ -84,7 +84,7 @@ class Gamp:
         names = (
             name
             for name, model in self._models.items()
-            if not fine or model is champion or (model.exact and model.basis == champion.basis)
+            if (model.exact and model.basis == champion.basis if fine else model.is_promising())
         )
         entrants = self._entrants(taken, self.standings.entries(names))
         return entrants or self._entrants(taken, dict.fromkeys(self._models, 0.0))

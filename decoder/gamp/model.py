@@ -35,6 +35,10 @@ class Model(ABC):
         With a `distance`, the frame lies that far from all that was expected.
         """
 
+    def is_promising(self) -> bool:
+        """Whether it is worth its time in a routine contest. After a surprise, all enter."""
+        return True
+
     def follow(self, taken: Measurements, hint: Hint) -> Hypothesis | None:
         """A hypothesis that goes on from the encoder's belief, if the model can express that."""
         return None

@@ -7,6 +7,7 @@ import numpy as np
 from signloop.base.arrays import Floats
 from signloop.base.jit import fast_kernel
 from signloop.decoder.gamp.constants import HISTORY, LIBRARY_ERROR, UNSEEN
+from signloop.sensing.bases import get_basis
 
 _FORECAST_ORDER, _FORECAST_SPAN = 32, 2048  # sixteen tones
 _LONGEST_MATCH = 256  # samples by which a repeat is recognised
@@ -87,6 +88,7 @@ class Past:
     def __init__(self, size: int, library: Floats | None = None) -> None:
         self.next_frame: int | None = None
         self._size = size
+        self._rates: dict[str, float] = {}
         self._fixed = self._end = 0 if library is None else len(library)
         self._store = np.zeros((2, self._fixed + max(HISTORY, 3 * size)))
         if library is not None:
@@ -111,12 +113,21 @@ class Past:
         start, self._end = self._end, self._end + size
         store[0, start : self._end], store[1, start : self._end] = samples, errors
         self.next_frame = frame + 1
+        self._rates.clear()
         self.__dict__.pop("_forecast", None)
 
     def floor(self) -> float:
         """About the variance of the recent samples, with outliers and changes of level left out."""
         steps = np.diff(self.samples[-_FORECAST_SPAN // 2 :], prepend=0.0)
         return float(np.median(steps * steps))
+
+    def rate(self, basis: str) -> float:
+        """The mean of ½ log₂(1 + c² / error) over the last frame's coefficients c in `basis`."""
+        if basis not in self._rates:
+            last, error = self.samples[-self._size :], self.errors[-self._size :].mean()
+            coefficients = get_basis(basis, self._size).analyse(last - np.median(last))
+            self._rates[basis] = float(np.log2(1 + coefficients**2 / error).mean()) / 2
+        return self._rates[basis]
 
     def forecast(self) -> tuple[Floats, float] | None:
         """The next frame (N,), and the squared error that its method made on the last one.

@@ -16,6 +16,7 @@ import numpy as np
 
 from signloop.base.arrays import Floats, Integers
 from signloop.base.jit import fast_kernel
+from signloop.base.lanes import LANES, load, no_lanes, store
 from signloop.decoder.gamp.constants import CORE_STIFFNESS, DAMPING
 from signloop.decoder.gamp.sparse.state import (
     SPIKE,
@@ -89,6 +90,13 @@ def _blurred(sites: Sites, i: int, gap: float, spread: float) -> tuple[float, fl
 
 
 @fast_kernel
+def _add(row: Floats, factor: float, vector: Floats) -> None:
+    """In lanes, since a compiler leaves most of so short a loop to single steps."""
+    for b in range(0, len(vector), LANES):
+        store(row, b, load(row, b) + load(vector, b) * factor)
+
+
+@fast_kernel
 def _invert(matrix: Floats) -> None:
     """Gauss-Jordan in place. The matrix is positive definite, and needs no pivoting."""
     size = len(matrix)
@@ -101,25 +109,25 @@ def _invert(matrix: Floats) -> None:
             if i != k:
                 factor = matrix[i, k]
                 matrix[i, k] = 0.0
-                for j in range(size):
-                    matrix[i, j] -= factor * matrix[k, j]
+                _add(matrix[i], -factor, matrix[k])
 
 
 @fast_kernel
 def _add_outer(matrix: Floats, weight: float, vector: Floats) -> None:
-    for a in range(len(vector)):
-        factor = weight * vector[a]
-        for b in range(len(vector)):
-            matrix[a, b] += factor * vector[b]
+    for b in range(0, len(vector), LANES):
+        part = load(vector, b) * weight
+        for a in range(len(matrix)):
+            store(matrix[a], b, load(matrix[a], b) + part * vector[a])
 
 
 @fast_kernel
 def _times(matrix: Floats, vector: Floats, out: Floats) -> None:
-    for a in range(len(vector)):
-        total = 0.0
-        for b in range(len(vector)):
-            total += matrix[a, b] * vector[b]
-        out[a] = total
+    """The matrix is symmetric."""
+    for b in range(0, len(vector), LANES):
+        total = no_lanes()
+        for a in range(len(matrix)):
+            total = total + load(matrix[a], b) * vector[a]
+        store(out, b, total)
 
 
 @fast_kernel

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from signloop.base.arrays import Floats, Integers
-from signloop.decoder.gamp.constants import ITERATIONS, MAX_CORE, SPARE_ROUNDS
+from signloop.decoder.gamp.constants import ITERATIONS, SPARE_ROUNDS
 from signloop.decoder.gamp.sparse.core import adopt_core, choose_core, sweep_core
 from signloop.decoder.gamp.sparse.fit import Fit
 from signloop.decoder.gamp.sparse.iteration import gather_columns, update_columns, update_sites
@@ -17,10 +17,6 @@ from signloop.sensing.bases import BIAS, EXTRA, OFFSET
 
 class FastFit(Fit):
     """The iteration of `Fit`, with every a_ij² outside the core taken as its mean, 1."""
-
-    def samples(self) -> Floats:
-        samples = self._synthesise(self.columns.mean)
-        return samples if self._forecast is None else samples + self._forecast
 
     def moments(self, preferred: str) -> tuple[str, Floats, Floats]:
         """In time samples, since an encoder with fast rows has no basis."""
@@ -84,7 +80,7 @@ class FastFit(Fit):
         rows, bits, count, basis = self.taken.rows, self.taken.bits, self.count, self.prior.basis
         columns, sites, totals = self.columns, self._sites, self.totals
         scores, curvatures = sites["score"][:count], sites["curvature"][:count]
-        members = np.empty(MAX_CORE, np.int64)
+        members = np.empty(int(totals["core"]), np.int64)
         core = members[: choose_core(columns, members)]
         spread = float(columns.loose.sum())
         gaps, result = self._gaps() - spread * scores, self._table

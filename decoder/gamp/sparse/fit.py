@@ -12,6 +12,7 @@ from signloop.decoder.gamp.constants import (
     BASIS_ROUNDING,
     GUARD_WIDTH,
     ITERATIONS,
+    MAX_CORE,
     RESOLUTION,
     SPARE_ROUNDS,
     TAIL,
@@ -181,7 +182,8 @@ class Fit(Hypothesis):
             offset.place(self.columns, prior.power)
         mean = self.columns.damped[:] = self.columns.mean
         rounding = 0.0 if forecast is None else RESOLUTION * float(forecast @ forecast)
-        self._totals[0] = rounding, flips, self.columns.variance.sum(), mean @ mean, 0.0, 1.0
+        core = 0 if prior.compressible else MAX_CORE
+        self._totals[0] = rounding, flips, self.columns.variance.sum(), mean @ mean, 0.0, 1.0, core
         self._noise: Noise | None = noise if noise.present else None
         self._forecast = forecast
         self._forecast_energy = 0.0 if forecast is None else float(forecast @ forecast)
@@ -201,7 +203,7 @@ class Fit(Hypothesis):
         return float(self.totals["error"])
 
     def samples(self) -> Floats:
-        samples = self.prior.basis.frame(self.columns.mean)
+        samples = self._synthesise(self.columns.mean)
         return samples if self._forecast is None else samples + self._forecast
 
     def moments(self, preferred: str) -> tuple[str, Floats, Floats]:
@@ -284,11 +286,9 @@ class Fit(Hypothesis):
 
     def pseudo(self) -> tuple[Floats, float] | None:
         columns = self.columns
-        step = (columns.pseudo + columns.centre - columns.mean)[:OFFSET]
-        step[self.prior.layout.bands < 0] = 0.0
-        return self.samples() + self.prior.basis.synthesise(step), float(
-            np.median(columns.pseudo_noise)
-        )
+        step = columns.pseudo + columns.centre - columns.mean
+        step[OFFSET:] = step[:OFFSET][self.prior.layout.bands < 0] = 0.0
+        return self.samples() + self._synthesise(step), float(np.median(columns.pseudo_noise))
 
     @property
     def plain(self) -> bool:
@@ -309,6 +309,9 @@ class Fit(Hypothesis):
     @cached_property
     def _singles(self) -> Singles:
         return np.empty(self._features.shape, np.float32)
+
+    def _synthesise(self, coefficients: Floats) -> Floats:
+        return self.prior.basis.frame(coefficients)
 
     def _gaps(self) -> Floats:
         levels: Floats = self._features[: self.count] @ self.columns.mean

@@ -23,7 +23,6 @@ from signloop.decoder.gamp.constants import (
     GUARD_WIDTH,
     ITERATIONS,
     LIVE,
-    MAX_CORE,
     MOST_MOVEMENT,
     OUTLYING,
     RESOLUTION,
@@ -170,7 +169,7 @@ def iterate(
     float32, can follow its gap at twice the speed. Their vectors are in units of that error.
     """
     size = len(columns.mean)
-    members, candidates = np.empty(MAX_CORE, np.int64), np.empty(count, np.int64)
+    members, candidates = np.empty(int(totals.core), np.int64), np.empty(count, np.int64)
     doubles = np.empty((2, count))
     by_row, by_column = np.empty((2, count + SPARE), np.float32), np.empty((2, size), np.float32)
     gaps, spreads = doubles[0], doubles[1]

@@ -46,6 +46,14 @@ class Sparse(Model):
             taken, self.stream.power if distance is None else distance**2, distance is None
         )
 
+    def is_promising(self) -> bool:
+        """Unless another basis held the last frame in far fewer bits."""
+        past = self.stream.past
+        if past is None or len(past.samples) < self.stream.setup.frame:
+            return True
+        least = min(map(past.rate, self.stream.bases))
+        return past.rate(self.basis) < least + tuned.HOPELESS
+
     def follow(self, taken: Measurements, hint: Hint) -> Hypothesis | None:
         if hint.basis != self.name:
             return None
@@ -192,6 +200,9 @@ class Forecast(Sparse):
             return None
         power = forecast[1] if distance is None else distance**2
         return self._fit(taken, power, distance is None, None, forecast[0])
+
+    def is_promising(self) -> bool:
+        return True  # the frame need not suit its basis, if the change does
 
     def skip(self, hypothesis: Hypothesis, hinter: Hinter) -> bool:
         return False  # the encoder's coefficients are the frame's own, and these are not

@@ -68,6 +68,7 @@ TOTALS = np.dtype(
         ("energy", "f8"),  # ‖x‖²
         ("travel", "f8"),  # the length of x's path
         ("gain", "f8"),  # of this frame over the prior's level
+        ("core", "f8"),  # the most coefficients that may share a covariance
     ]
 )
 Sites: TypeAlias = Any  # an array of `SITE`
