@@ -160,6 +160,9 @@ GUARDED, GUARD_WIDTH = 0.03, 100.0
 """Coefficients of a frame that are expected in the guard, and its variance over q."""
 TAIL = 3.0
 """The error, over q, that each barely resolved coefficient implies at decays of 1.5 to 3."""
+FINDING_BITS, FAINT_RATE = 45, 0.2
+"""Where there are such coefficients, one that is 10 dB above the error can hide for so many bits.
+And the rate at which their usual number is learned."""
 FORECAST_GAIN = 30.0
 """A rival forecast enters if it would have removed all but 1 / this of the last frame."""
 SAMPLES_AN_ATOM = 12

@@ -51,7 +51,7 @@ class Contest:
         self._stride = max(tuned.STRIDE, setup.frame // tuned.STRIDES)
         self._count = self._fresh_starts = self._checked_from = 0
         self._unexplained = self._last_miss = 0.0  # a squared distance, and a distance
-        self._last_error = math.inf
+        self._last_error = self._met_at = math.inf
         self.gain = 1.0  # the share of the leader's move from the last level that is delivered
         self.hypotheses = decoder.entrants(taken)
         if not self.hypotheses and (
@@ -179,23 +179,35 @@ class Contest:
             return tuned.RECHECKS * (bool(self._last_miss) and self._checked_from == self._count)
         error = self.hypotheses[0].error
         fall, self._last_error = min(error / self._last_error, 1.0) or 1.0, error
-        return self.checks_wanted(fall) or 0
+        if not self._meets_target(fall):
+            return 0
+        return self._checks(fall, self._count + self._setup.block) or 0
 
-    def checks_wanted(self, fall: float = 1.0) -> int | None:
-        """None unless the frame claims its `target_snr`, once its error has fallen by `fall`.
+    def checks_wanted(self) -> int | None:
+        """None until the frame has met its `target_snr`. Then, the probes that must yet pass."""
+        if self._meets_target(1.0):
+            self._met_at = min(self._met_at, self._count)
+            return self._checks(1.0, self._count)
+        self._met_at = math.inf
+        return None
 
-        Then, how many more probes must pass at about that error to vouch for it.
-        """
+    def _meets_target(self, fall: float) -> bool:
+        """Whether the frame will claim its target, once its error has fallen by `fall`."""
         assert self._setup.target_snr is not None
         leader, (samples, error, _, resolved) = self.hypotheses[0], self.solution()
         # Like a stream's SNR, the target leaves out the mean, which costs next to no bits.
         power = variation(samples) if len(samples) > 1 else float(samples[0]) ** 2
-        if not resolved or power < 10 ** (self._setup.target_snr / 10) * error * fall:
-            return None
+        allowed = power / 10 ** (self._setup.target_snr / 10) / fall
+        if not resolved or error > allowed:
+            return False
         # An error that few coefficients share is χ² with few degrees of freedom, and scatters.
         shares = leader.moments(self._stream.teacher.basis)[2] / leader.error
-        scatter = 1 + tuned.TARGET_CAUTION * math.sqrt(2 * float(shares @ shares))
-        if power < 10 ** (self._setup.target_snr / 10) * error * fall * scatter:
+        return error * (1 + tuned.TARGET_CAUTION * math.sqrt(2 * float(shares @ shares))) <= allowed
+
+    def _checks(self, fall: float, count: int) -> int | None:
+        """The probes that must vouch for that claim after `count` bits; None if it is too young."""
+        leader = self.hypotheses[0]
+        if count - min(self._met_at, count) < leader.latency():
             return None
         if self._doubt.searching:
             return tuned.CHECKS

@@ -109,6 +109,10 @@ class Hypothesis(ABC):
         """Error that its prior cannot express, and that `error` therefore lacks."""
         return 0.0
 
+    def latency(self) -> int:
+        """The bits that it would take for a missed coefficient to show."""
+        return 0
+
     def pseudo(self) -> tuple[Floats, float] | None:
         """r (N,) and q, such that the bits say what r = x + N(0, q) would; if it has them."""
         return None

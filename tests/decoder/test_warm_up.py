@@ -53,9 +53,12 @@ def check(streams):
     from signloop import Settings, simulate
     from signloop.decoder.serving.delivery import LocalDecoder
     from signloop.decoder.warm_up import warm_up
+    from signloop.sensing.warm_up import load_bases
 
     signal, _ = awkward(), LocalDecoder()
     warm_up(Settings.of(streams[0]).setup())
+    for options in streams:
+        load_bases(Settings.of(options).setup())  # each stream's warm-up does, for its own size
     before = loaded()
     for options in streams:
         simulate(signal, **options)

@@ -10,6 +10,7 @@ from signloop.base.arrays import Floats, Integers, Singles
 from signloop.base.jit import borrowed, fast_kernel
 from signloop.decoder.gamp.constants import (
     BASIS_ROUNDING,
+    FINDING_BITS,
     GUARD_WIDTH,
     ITERATIONS,
     MAX_CORE,
@@ -147,6 +148,15 @@ def _cavities(sites: Sites, gaps: Floats, bits: Floats, error: float) -> tuple[F
 
 
 @fast_kernel
+def _faint(table: Floats) -> tuple[int, float]:
+    columns, count, total = named(table), 0, 0.0
+    for j, noise in enumerate(columns.pseudo_noise[:OFFSET]):
+        if noise < columns.mean[j] ** 2 < GUARD_WIDTH * noise:
+            count, total = count + 1, total + noise
+    return count, total
+
+
+@fast_kernel
 def _spread_prior(
     bands: Integers, neighbours: Integers, usual: Floats, lessons: Floats, table: Floats
 ) -> None:
@@ -273,11 +283,18 @@ class Fit(Hypothesis):
         """
         if self.prior.compressible or self.prior.hiss:
             return self._rounding()
-        noise = self.columns.pseudo_noise[:OFFSET]
-        squares = self.columns.mean[:OFFSET] ** 2
-        below = TAIL * float(noise[(squares > noise) & (squares < GUARD_WIDTH * noise)].sum())
-        hiss = self.noise * (self.noise / (self.noise + squares.sum())) ** 2 if self.noise else 0.0
-        return below + float(hiss) + self._rounding()
+        hiss, mean = self.noise, self.columns.mean[:OFFSET]
+        hiss *= (hiss / (hiss + float(mean @ mean))) ** 2 if hiss else 0.0
+        return TAIL * self.faint()[1] + hiss + self._rounding()
+
+    def faint(self) -> tuple[int, float]:
+        """How many coefficients are barely resolved, and the sum of their q."""
+        return _faint(self._table)
+
+    def latency(self) -> int:
+        if self.prior.compressible:
+            return 0
+        return int(FINDING_BITS * min(max(self.faint()[0], self.prior.faint), 1))
 
     def _rounding(self) -> float:
         if not self.prior.basis.smooth:

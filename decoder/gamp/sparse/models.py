@@ -92,6 +92,7 @@ class Sparse(Model):
             return  # it followed the encoder, and knows nothing of the prior
         self._prior, self._offset = fit.prior, fit.offsets[0] if won else None
         if clear:
+            fit.prior.faint += tuned.FAINT_RATE * (fit.faint()[0] - fit.prior.faint)
             fit.prior.remember(
                 fit.lessons, float(fit.totals["gain"]), energies, tuned.LEGIBLE * error
             )

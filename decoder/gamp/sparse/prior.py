@@ -70,6 +70,7 @@ class Prior:
         self.compressible = bool(len(layout.neighbours))
         self.frames = 0
         self.power = power
+        self.faint = 0.0  # how many coefficients a frame leaves barely resolved
         self.hiss = 0.0  # the variance of the spike
         bands = layout.band_count
         self.usual = np.full(size, power / size)

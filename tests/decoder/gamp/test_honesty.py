@@ -121,7 +121,7 @@ def test_a_staircase_keeps_the_prior_that_its_busy_frames_need():
     assert np.median(streams) > 26
 
 
-@pytest.mark.parametrize(("decay", "target"), [(1, 25), (2, 25), (2, 35), (3, 25)])
+@pytest.mark.parametrize(("decay", "target"), [(1, 25), (2, 35), (2.5, 45), (3, 35), (4, 60)])
 def test_nine_in_ten_power_law_frames_stop_near_their_target(decay, target):
     options = {"synthetic": "power-law", "decay": decay, "bits": 1000, "target_snr": target}
     result = signloop.simulate(frames=100, seed=21, **options)
