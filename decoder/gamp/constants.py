@@ -67,7 +67,7 @@ WARY_ODDS = 0.2
 """The odds of a second change in a frame that has had one. Changes come together."""
 RECHECKS = 2
 """Probes that follow a search at once, since it can end an octave too soon."""
-UNTESTED = 30.0
+UNTESTED = 8.0
 """After a miss, the error is at least 1 / this of the squared distance that probes vouch for."""
 OVERSHOOT = 4.0
 """No estimate is sought further away than this many times the furthest threshold."""

@@ -65,19 +65,25 @@ class Contest:
             self._doubt.begin(UNKNOWN_ODDS)
 
     def update(self, count: int, hinter: Hinter | None = None) -> None:
-        hypotheses, doubt = self.hypotheses, self._doubt
-        if hinter and count - self._count > 2 * self._stride and self._skip(hinter):
-            return
-        for stop in self._strides(self._count, count):
-            start, self._count = self._count, stop
-            for hypothesis in hypotheses:
-                hypothesis.advance(stop)
-            self._rank()
-            leader = hypotheses[0]
-            if distance := doubt.examine(leader, start):
-                self._recover(distance)
+        start = self._count
+        if hinter and count - start > 2 * self._stride and self._skip(hinter):
+            # The encoder's probes were skipped too, and any that failed must still be judged.
+            if (failed := self.hypotheses[0].look_back(start)) is None:
+                return
+            self._examine(failed)
+        else:
+            for stop in self._strides(start, count):
+                start, self._count = self._count, stop
+                for hypothesis in self.hypotheses:
+                    hypothesis.advance(stop)
+                self._rank()
+                self._examine(start)
         if hinter:
             self._consult(hinter)
+
+    def _examine(self, start: int) -> None:
+        if distance := self._doubt.examine(self.hypotheses[0], start):
+            self._recover(distance)
 
     def _skip(self, hinter: Hinter) -> bool:
         """Leave a long block to the encoder, which has taken it bit by bit, if it is sure."""

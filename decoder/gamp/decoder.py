@@ -208,7 +208,7 @@ class Gamp:
 
         clear = resolved and trusted and power > tuned.CLEAR * error
         if clear or first or contest.surprised or contest.unfound:
-            stream.take_size(level, power, error, resolved)
+            stream.take_size(level, power, error, resolved, model.noise.rising)
         # A sparse prior finds any faint frame at once, so silence need not lower it.
         if clear or first or dense:
             faint = 0.0 if clear else tuned.FAINT * stream.conditions.usual**2

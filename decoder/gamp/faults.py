@@ -153,6 +153,7 @@ class Noise:
 
     def __init__(self) -> None:
         self._odds = -tuned.NOISE_EVIDENCE / 2  # the first frame alone may show it
+        self.rising = False  # whether the last frame showed much more than was expected
         self._reference = 0.0
         self._line = np.zeros(2)
         self._covariance: Floats | None = None
@@ -176,6 +177,7 @@ class Noise:
 
     def absent(self) -> None:
         """A frame contradicted no bit."""
+        self.rising = False
         self._odds = max(self._odds - tuned.QUIET_EVIDENCE, -1.5 * tuned.NOISE_EVIDENCE)
 
     def remember(self, energy: float, odds: float, log_noise: float, doubt: float) -> None:
@@ -184,6 +186,7 @@ class Noise:
         self._odds += min(max(odds, -2 * tuned.NOISE_EVIDENCE), tuned.NOISE_EVIDENCE)
         self._odds = min(max(self._odds, -1.5 * tuned.NOISE_EVIDENCE), 2 * tuned.NOISE_EVIDENCE)
         surprise = log_noise - self._log_at(energy)
+        self.rising = odds > 0 and (not known or surprise > math.log(tuned.RISE[0]))
         if self._covariance is None or not known:
             self._start(energy, math.exp(log_noise))
             return

@@ -7,6 +7,7 @@ import numpy as np
 
 from signloop.base.arrays import Floats
 from signloop.base.jit import fast_kernel
+from signloop.decoder.gamp.constants import OUTLYING
 from signloop.decoder.likelihood import SCORING_FLIPS, log_chance
 from signloop.sensing.bases import BIAS, EXTRA, OFFSET, get_basis
 from signloop.sensing.estimate import Hint
@@ -85,6 +86,21 @@ class Hypothesis(ABC):
         recent = slice(max(self.count - bits, 0), self.count)
         margins = self.leads[recent] / self.deviations[recent]
         return log_chance(margins, SCORING_FLIPS) + len(margins) * math.log(2)
+
+    def look_back(self, start: int) -> int | None:
+        """The first bit from `start` on that it now rules out, if any.
+
+        From there on, cavities take the place of its predictions.
+        """
+        leads, spreads = self.cavities()
+        deviations = np.sqrt(spreads + self.noise)
+        ruled_out = leads[start:] < -OUTLYING * deviations[start:]
+        if not ruled_out.any():
+            return None
+        first = start + int(ruled_out.argmax())
+        self.leads[first : self.count] = leads[first:]
+        self.deviations[first : self.count] = deviations[first:]
+        return first
 
     def hindsight(self) -> float:
         """The log chance of each bit given all the others, summed. It pays for no surprise."""

@@ -85,8 +85,13 @@ class StreamModel:
         self.known = min(self.known + 1, tuned.LEVEL_FRAMES)
         self._change = _usual_change(self._levels[-self.known :], 1)
 
-    def take_size(self, level: float, power: float, error: float, resolved: bool = True) -> None:
-        """A frame has shown how large the signal is, before its level is taken in."""
+    def take_size(
+        self, level: float, power: float, error: float, resolved: bool = True, wary: bool = False
+    ) -> None:
+        """A frame has shown how large the signal is, before its level is taken in.
+
+        If `wary`, the next frame gets all the probes that it can spare. Only they show a new noise.
+        """
         conditions, bits = self.conditions, self.setup.bits
         remembered = tuned.USUAL_FADE * conditions.usual if self.known or not resolved else 0.0
         usual = max(math.sqrt(power + (level - self.level) ** 2), remembered, _LEAST_USUAL)
@@ -94,7 +99,7 @@ class StreamModel:
         self.snr_db += rate * (10 * math.log10(1 + power / error) - self.snr_db)
         # A probe costs what any bit would have gained.
         probes = max(tuned.PROBE_COST_DB * bits / max(self.snr_db, 1.0), tuned.FEWEST_PROBES)
-        probes = min(probes, self._most_probes)
+        probes = self._most_probes if wary else min(probes, self._most_probes)
         self.conditions = Conditions(conditions.noise, conditions.flips, usual, int(probes))
 
     def initial(self, lag: int) -> Estimate | None:
