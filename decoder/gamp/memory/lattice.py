@@ -17,16 +17,20 @@ _SPAN = 1024  # deviations either side of the median that are looked at
 _FEWEST_VALUES = 6.0  # in real use. A few plateaus fit some lattice by chance
 _PEAK = 0.15  # in both halves of the samples
 _HARMONIC = 0.7  # of the highest contrast, which the true spacing reaches too
-_PEAK_DOUBT = 0.4  # in bins of the spectrum
-_BLUR = 0.01  # of a spacing: how well the lattice is known at its origin
+_CAUTION = 2.0  # on the variances of the fit, since neighbouring samples' errors are alike
+_LEAST_BLUR = 1e-3  # of a spacing: no converter's levels are more even
 _OFF_LATTICE = 0.02  # the share of samples that are allowed to lie anywhere
 
 
 class Lattice(NamedTuple):
-    """The values `origin` + k `spacing`. The spacing is known to within the share `doubt`."""
+    """The values `origin` + k `spacing`. The k-th has the variance `blur` + `doubt` k².
+
+    Those variances are in squared spacings.
+    """
 
     origin: float
     spacing: float
+    blur: float
     doubt: float
 
     @classmethod
@@ -63,13 +67,32 @@ class Lattice(NamedTuple):
         if shares @ shares > 1 / _FEWEST_VALUES:
             return None
         origin = centre - phase / (2 * math.pi) * spacing * deviation
-        return cls(origin, spacing * deviation, _PEAK_DOUBT / peak)
+        return cls._fitted(centre + away * deviation, origin, spacing * deviation)
+
+    @classmethod
+    def _fitted(cls, samples: Floats, origin: float, spacing: float) -> "Lattice":
+        """Newton's steps on Σ cos 2πk, where k counts spacings from the origin.
+
+        Samples on the wrong level, or on none, do not bias it. The variances are Huber's (1967).
+        """
+        for _ in range(2):
+            origin += spacing * round((samples.mean() - origin) / spacing)
+            steps = (samples - origin) / spacing
+            sines = np.sin(2 * math.pi * steps)
+            curvature = 2 * math.pi * max(np.cos(2 * math.pi * steps).mean(), _PEAK) * len(steps)
+            levers = steps / np.mean(steps**2)
+            origin += spacing * sines.sum() / curvature
+            spacing *= 1 + sines @ levers / curvature
+        blur, doubt = (
+            _CAUTION * float(part @ part) / curvature**2 for part in (sines, sines * levers)
+        )
+        return cls(float(origin), float(spacing), blur + _LEAST_BLUR**2, doubt)
 
     def snap(self, samples: Floats, errors: Floats) -> tuple[Floats, Floats]:
         """The posterior means and squared errors, given those without the lattice. All are (N,)."""
         steps, variances = (samples - self.origin) / self.spacing, errors / self.spacing**2
         moves = np.rint(steps) - steps + np.array([[-1.0], [0.0], [1.0]])
-        blur = _BLUR**2 + (self.doubt * steps) ** 2
+        blur = self.blur + self.doubt * steps**2
         both = variances + blur
         chances = np.exp(-0.5 * moves**2 / both) / np.sqrt(2 * math.pi * both)
         moves, total = moves * (variances / both), chances.sum(axis=0) + _OFF_LATTICE
