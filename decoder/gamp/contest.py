@@ -160,7 +160,7 @@ class Contest:
         if self.gain < 1:
             rest = self._stream.rest
             samples, error = rest + self.gain * (samples - rest), self.gain**2 * error
-        unexplained = doubt.distance(tuned.PREDICTED) ** 2 if doubt.serious else self._unexplained
+        unexplained = doubt.expected(tuned.PREDICTED) ** 2 if doubt.serious else self._unexplained
         if self._last_miss and self.gain == 1:
             # It has been wrong once, so its claim counts only as far as probes have tested it.
             passed = np.sort(self._passed_probes())
@@ -232,7 +232,7 @@ class Contest:
     def finish(self) -> Solution:
         doubt = self._doubt
         if doubt.serious:  # the bits ran out before the search did
-            self._unexplained = doubt.distance(tuned.PREDICTED) ** 2
+            self._unexplained = doubt.expected(tuned.PREDICTED) ** 2
             self.unfound = doubt.span(tuned.AT_LEAST, tuned.AT_MOST)
             self._recover(doubt.distance(tuned.DELIVERED))
         doubt.searching = False

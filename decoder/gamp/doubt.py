@@ -199,9 +199,13 @@ class Doubt:
 
     def distance(self, share: float) -> float:
         """The distance that is not exceeded with the chance `share`, if the claim is wrong."""
+        stands = float(self._searches["odds"][0, 0])
+        return self.expected(stands + share * (1 - stands))
+
+    def expected(self, share: float) -> float:
+        """The same, counting the chance that the claim stands."""
         search = self._searches[0]
-        stands = float(search["odds"][0])
-        octave = probing.quantile(search["odds"], stands + share * (1 - stands))
+        octave = probing.quantile(search["odds"], share)
         return min(math.ldexp(search["claimed"], octave), _FARTHEST)
 
     def span(self, low: float, high: float) -> tuple[float, float]:
