@@ -291,8 +291,9 @@ OWN_DOUBT, LONE_DOUBT = 1.6, 1.25
 """The winner's claim is widened by this in the blend, or alone: its error is not spread evenly."""
 OVERLAP_GAIN = 0.8
 """An average of overlapping patches has this share of the error that each one claims."""
-MOST_CREDIT = 0.8
-"""The predicted error falls to no less than this share, since patches can be too sure."""
+REFINED_DOUBT, CREDIT = 1.1, (0.5, 2.0)
+"""The refined claim is widened by this, and kept within these factors of the winner's. It follows
+the true error better than the winner's does."""
 LOUDNESSES = tuple(4.0**power for power in range(-3, 5))
 """A patch's variance over the usual: from a pause to an onset."""
 SHAPE_SPAN, OWN_PATCHES, QUIET_PATCH = 1024, 4.0, 0.3

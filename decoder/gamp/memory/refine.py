@@ -111,7 +111,7 @@ class Refiner:
         if refinement and long:
             if refined := refinement.run(tuned.REFINING_STEPS):
                 samples, share = refined[0], refined[1].sum() / errors.sum()
-                errors = errors * min(max(share, tuned.MOST_CREDIT), 1.0)
+                errors = errors * np.clip(tuned.REFINED_DOUBT * share, *tuned.CREDIT)
             else:
                 refinement = None
         # The lattice is sought in samples that it has not touched, or it would confirm itself.
