@@ -17,7 +17,6 @@ _SPAN = 1024  # deviations either side of the median that are looked at
 _FEWEST_VALUES = 6.0  # in real use. A few plateaus fit some lattice by chance
 _PEAK = 0.15  # in both halves of the samples
 _HARMONIC = 0.7  # of the highest contrast, which the true spacing reaches too
-_CAUTION = 2.0  # on the variances of the fit, since neighbouring samples' errors are alike
 _LEAST_BLUR = 1e-3  # of a spacing: no converter's levels are more even
 _OFF_LATTICE = 0.02  # the share of samples that are allowed to lie anywhere
 
@@ -83,9 +82,7 @@ class Lattice(NamedTuple):
             levers = steps / np.mean(steps**2)
             origin += spacing * sines.sum() / curvature
             spacing *= 1 + sines @ levers / curvature
-        blur, doubt = (
-            _CAUTION * float(part @ part) / curvature**2 for part in (sines, sines * levers)
-        )
+        blur, doubt = (float(part @ part) / curvature**2 for part in (sines, sines * levers))
         return cls(float(origin), float(spacing), blur + _LEAST_BLUR**2, doubt)
 
     def snap(self, samples: Floats, errors: Floats) -> tuple[Floats, Floats]:

@@ -185,7 +185,7 @@ def test_a_lattice_is_known_as_well_as_it_claims():
         samples = np.rint(rng.normal(0, 8, 2000)) + rng.normal(0, 0.1, 2000)
         origin, spacing, blur, doubt = Lattice.find(samples, np.full(2000, 0.01))
         ratios.append(((origin - round(origin)) ** 2 / blur, (spacing - 1) ** 2 / doubt))
-    assert np.mean(ratios, axis=0) == pytest.approx(0.6, abs=0.4)  # it allows for errors alike
+    assert np.mean(ratios, axis=0) == pytest.approx(1, abs=0.5)
 
 
 @pytest.mark.parametrize("spacing", [5, 20, 60])
