@@ -33,7 +33,7 @@ class Lattice(NamedTuple):
     doubt: float
 
     @classmethod
-    def find(cls, samples: Floats, errors: Floats) -> "Lattice | None":
+    def find(cls, samples: Floats, errors: Floats) -> Lattice | None:
         """In these estimates, given their expected squared errors."""
         deviation, centre = math.sqrt(np.median(errors)), float(np.median(samples))
         away = (samples - centre) / deviation
@@ -69,7 +69,7 @@ class Lattice(NamedTuple):
         return cls._fitted(centre + away * deviation, origin, spacing * deviation)
 
     @classmethod
-    def _fitted(cls, samples: Floats, origin: float, spacing: float) -> "Lattice":
+    def _fitted(cls, samples: Floats, origin: float, spacing: float) -> Lattice:
         """Newton's steps on Σ cos 2πk, where k counts spacings from the origin.
 
         Samples on the wrong level, or on none, do not bias it. The variances are Huber's (1967).
@@ -79,9 +79,9 @@ class Lattice(NamedTuple):
             steps = (samples - origin) / spacing
             sines = np.sin(2 * math.pi * steps)
             curvature = 2 * math.pi * max(np.cos(2 * math.pi * steps).mean(), _PEAK) * len(steps)
-            levers = steps / np.mean(steps**2)
+            levers = np.rint(steps) / np.mean(steps**2)  # unrounded, they would share the errors
             origin += spacing * sines.sum() / curvature
-            spacing *= 1 + sines @ levers / curvature
+            spacing *= 1 + float(sines @ levers) / curvature
         blur, doubt = (float(part @ part) / curvature**2 for part in (sines, sines * levers))
         return cls(float(origin), float(spacing), blur + _LEAST_BLUR**2, doubt)
 

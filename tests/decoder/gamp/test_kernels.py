@@ -181,11 +181,11 @@ def test_a_converters_levels_are_found_and_used():
 
 def test_a_lattice_is_known_as_well_as_it_claims():
     rng, ratios = np.random.default_rng(1), []
-    for _ in range(60):
+    for _ in range(200):
         samples = np.rint(rng.normal(0, 8, 2000)) + rng.normal(0, 0.1, 2000)
         origin, spacing, blur, doubt = Lattice.find(samples, np.full(2000, 0.01))
         ratios.append(((origin - round(origin)) ** 2 / blur, (spacing - 1) ** 2 / doubt))
-    assert np.mean(ratios, axis=0) == pytest.approx(1, abs=0.5)
+    assert np.mean(ratios, axis=0) == pytest.approx((0.8, 1), abs=0.25)  # blur has a floor
 
 
 @pytest.mark.parametrize("spacing", [5, 20, 60])
