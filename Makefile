@@ -1,4 +1,5 @@
-PYTHON ?= python3
+# The tests need h5py, which has no build for Python 3.15 yet.
+PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 BIN := .venv/bin
 FOLDERS := sim live report decoder encoder sensing channel files base
 
@@ -6,8 +7,8 @@ FOLDERS := sim live report decoder encoder sensing channel files base
 
 install: .venv/installed .venv/kernels
 
-.venv/installed: pyproject.toml
-	$(PYTHON) -m venv .venv
+.venv/installed: pyproject.toml .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --editable .
 	touch $@
 

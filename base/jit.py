@@ -7,26 +7,24 @@ import logging
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 from numba.core import cgutils, event
 from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
-Function = TypeVar("Function", bound=Callable[..., Any])
-
 # Numba checks only a kernel's own file, and pip leaves the cache behind. So after an upgrade, a
 # kernel in an unchanged file would go on calling the old build of a kernel in a changed one.
 _INSTALLED = Path(__file__).stat().st_mtime_ns
 
 
-def exact_kernel(function: Function) -> Function:
+def exact_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with IEEE arithmetic in the order written, so that two hosts agree on every bit."""
     return _kernel(function, forceinline=True)
 
 
-def fast_kernel(function: Function) -> Function:
+def fast_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with reordering and fused multiplies allowed. NaN and infinity keep their meaning."""
     # Unless it is inlined, which build of a callee runs depends on what was in the cache.
     return _kernel(function, fastmath={"reassoc", "contract", "nsz", "arcp"}, forceinline=True)
@@ -48,7 +46,7 @@ def borrowed(_: Any, array: Any) -> Any:
     return array(array), build
 
 
-def _kernel(function: Function, **options: Any) -> Function:
+def _kernel[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     # No kernel is passed as a value, so none needs the wrapper that Numba would build for that.
     dispatcher = numba.njit(error_model="numpy", no_cfunc_wrapper=True, **options)(function)
     with suppress(RuntimeError):  # no folder is writable

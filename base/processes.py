@@ -59,7 +59,7 @@ def claim_notice() -> bool:
     """True for the first caller among this process, its parent and its children."""
     try:
         _shared_notice().recv_bytes()
-    except (EOFError, OSError):
+    except EOFError, OSError:
         return False
     return True
 

@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated
 
 import zmq
 from pydantic import AfterValidator, Field, ValidationError
@@ -61,10 +61,8 @@ class Password:
 Credential = ClientKey | Password
 """What a client shows."""
 
-KeyFile = TypeVar("KeyFile", DecoderKey, ClientKey)
 
-
-def read_key(path: Path | str, kind: type[KeyFile]) -> KeyFile:
+def read_key[KeyFile: (DecoderKey, ClientKey)](path: Path | str, kind: type[KeyFile]) -> KeyFile:
     try:
         with Path(path).open(encoding="utf-8-sig") as file:
             return kind.model_validate(tomllib.loads(file.read(_LARGEST_FILE)))
@@ -72,7 +70,7 @@ def read_key(path: Path | str, kind: type[KeyFile]) -> KeyFile:
         raise InputError(
             f"cannot read the key {path} ({error.strerror}); `signloop keys` makes keys"
         ) from error
-    except (ValueError, ValidationError):
+    except ValueError, ValidationError:
         wanted = "the decoder's" if kind is DecoderKey else "a client's"
         # No cause is attached, since it would quote the secret.
         raise InputError(f"{path} is not {wanted} key; give one from `signloop keys`") from None

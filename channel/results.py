@@ -27,7 +27,7 @@ class Moments(NamedTuple):
     variance: float = 0.0
 
     @classmethod
-    def of(cls, samples: Floats) -> "Moments":
+    def of(cls, samples: Floats) -> Moments:
         """Gaps are left out. Equal samples have a variance of exactly zero."""
         if not (size := len(samples)):
             return cls()
@@ -37,7 +37,7 @@ class Moments(NamedTuple):
         steps -= shift
         return cls(size, float(samples[0]) + shift, float(steps @ steps) / size)
 
-    def joined(self, other: "Moments") -> "Moments":
+    def joined(self, other: Moments) -> Moments:
         """Of both sets of samples together (Chan, Golub and LeVeque 1979)."""
         if not (size := self.size + other.size):
             return self
@@ -90,7 +90,7 @@ class DecodedFrame(NamedTuple):
         error = self.predicted_error * self.predicted_error
         return decibels(self.moments.variance + error, error)
 
-    def without_samples(self) -> "DecodedFrame":
+    def without_samples(self) -> DecodedFrame:
         """For a peer that wants only the predictions."""
         return self._replace(samples=np.empty(0), trail=(), omitted=(self.length, *self.moments))
 

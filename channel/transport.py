@@ -60,7 +60,7 @@ class Answer(NamedTuple):
         return packed
 
     @classmethod
-    def unpack(cls, data: bytes) -> "Answer":
+    def unpack(cls, data: bytes) -> Answer:
         if data[0] == 0:
             return cls(data[1 + _TIME_BYTES :], int.from_bytes(data[1 : 1 + _TIME_BYTES]))
         try:
@@ -164,7 +164,7 @@ def _aimed(socket: Socket, endpoint: str) -> str:
 def _only_ipv6(host: str) -> bool:
     try:
         return all(found[0] == sockets.AF_INET6 for found in sockets.getaddrinfo(host, None))
-    except (OSError, UnicodeError):  # an interface, or a name that ZeroMQ will try again
+    except OSError, UnicodeError:  # an interface, or a name that ZeroMQ will try again
         return False
 
 

@@ -56,7 +56,7 @@ def peek(packet: bytes) -> Head:
         number, session = reader.unpack(), reader.unpack()
         kind = Bits if number > _SHORT_BITS else KINDS[number]
         frame = reader.unpack() if count > 2 else 0
-    except (ValueError, LookupError, TypeError, msgpack.UnpackException):
+    except ValueError, LookupError, TypeError, msgpack.UnpackException:
         return Head()
     if kind is Hello:  # its session follows its version, and another version may differ from there
         return Head(kind, frame if type(frame) is int and 0 <= frame < 2**16 else 0)

@@ -52,7 +52,7 @@ class Batch:
         self._setup, self._own = setup, own
         self._new_solve = new_solve
 
-    def start(self, taken: Measurements) -> "_BatchFrame":
+    def start(self, taken: Measurements) -> _BatchFrame:
         return _BatchFrame(self._setup, taken, self._new_solve(), self._own)
 
     def initial(self, taken: Measurements, lag: int) -> None:

@@ -79,7 +79,7 @@ class GaussianMixture:
     variances: Floats
 
     @classmethod
-    def sparse(cls, density: float, variance: float = 1.0) -> "GaussianMixture":
+    def sparse(cls, density: float, variance: float = 1.0) -> GaussianMixture:
         """The Bernoulli-Gaussian prior."""
         return cls(np.array([1.0 - density, density]), np.array([0.0, variance]))
 

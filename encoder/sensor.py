@@ -38,7 +38,7 @@ class Seeds(NamedTuple):
     downlink: np.random.SeedSequence
 
     @classmethod
-    def of(cls, seed: int) -> "Seeds":
+    def of(cls, seed: int) -> Seeds:
         return cls(*np.random.SeedSequence(seed).spawn(len(cls._fields)))
 
 

@@ -43,6 +43,6 @@ class TextReader(Reader):
         counted = table.clock is not None and table.clock.counted
         return Track(table.channel(column), read, table.notes, counted)
 
-    def _reads(self) -> Generator[bytes, None, None]:
+    def _reads(self) -> Generator[bytes]:
         with self.path.open("rb") as file:
             yield from iter(partial(file.read, READ_BYTES), b"")

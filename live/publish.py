@@ -38,7 +38,7 @@ class Publisher:
         self._turn = threading.Lock()  # a socket is not safe between threads
         self._message_bytes: dict[str, int] = {}  # of each open stream
 
-    def sink(self, started: Started, stats: Stats = dict) -> "_PublishedStream":
+    def sink(self, started: Started, stats: Stats = dict) -> _PublishedStream:
         """A `Sink` for one stream. `stats()` gives any of `STATS`, the bytes as running totals."""
         stream = secrets.token_hex(4)  # not the encoder's own number, which a peer could choose
         with self._turn:

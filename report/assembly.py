@@ -187,7 +187,7 @@ class EachFrame(Observer):
 class _Column(Observer):
     """One channel of an output. A frame is written once every channel has it, or has ended."""
 
-    def __init__(self, writer: Writer, frames: int | None, all_columns: list["_Column"]) -> None:
+    def __init__(self, writer: Writer, frames: int | None, all_columns: list[_Column]) -> None:
         self._writer, self._all = writer, all_columns
         self._waiting: deque[Chunk] = deque()
         self._to_come = frames or np.inf

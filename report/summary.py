@@ -48,7 +48,7 @@ class Distribution:
         if len(self._fresh) >= _MOST_DISTINCT:
             self._fold()
 
-    def merge(self, other: "Distribution", change: Callable[[Floats], Floats] = np.copy) -> None:
+    def merge(self, other: Distribution, change: Callable[[Floats], Floats] = np.copy) -> None:
         """Take in the values of `other`, after `change`."""
         other._fold()
         self._values = np.concatenate((self._values, change(other._values)))

@@ -54,7 +54,7 @@ def csv_sink(folder: Path, protect: Sequence[Path], output: Path | None) -> Iter
             files.close()
 
 
-def write_table(path: Path, table: "DataFrame") -> None:
+def write_table(path: Path, table: DataFrame) -> None:
     """Text that a spreadsheet would take for a formula gets a leading apostrophe."""
     safe = table.map(lambda c: f"'{c}" if isinstance(c, str) and c.startswith(_FORMULAS) else c)
     with writing_in(path.parent):

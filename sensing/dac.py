@@ -16,7 +16,7 @@ class Dac(NamedTuple):
     codes: float = 0.0
 
     @classmethod
-    def of(cls, setup: Sensing) -> "Dac":
+    def of(cls, setup: Sensing) -> Dac:
         if setup.dac_bits is None or setup.full_scale is None:
             return cls()
         codes = 2.0 ** (setup.dac_bits - 1)

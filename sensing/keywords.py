@@ -6,13 +6,12 @@ A test holds `Keywords` to the fields of `Settings`. Text stands for a quantity 
 import inspect
 from collections.abc import Callable, Sequence
 from os import PathLike
-from typing import Any, Literal, TypedDict, TypeVar
+from typing import Any, Literal, TypedDict
 
 from numpy.typing import ArrayLike
 
 from signloop.sensing.settings import NameOrFunction, Settings
 
-Function = TypeVar("Function", bound=Callable[..., Any])
 Quantity = float | str
 
 
@@ -74,7 +73,7 @@ class Keywords(TypedDict, total=False):
     compare: bool
 
 
-def listing_settings(function: Function) -> Function:
+def listing_settings[Function: Callable[..., Any]](function: Function) -> Function:
     """Show the settings in place of `**settings` to `help`, IPython and Jupyter."""
     signature = inspect.signature(function)
     own = {n: p for n, p in signature.parameters.items() if p.kind is not p.VAR_KEYWORD}

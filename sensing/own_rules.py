@@ -10,6 +10,7 @@ import dis
 import hashlib
 import inspect
 import math
+from annotationlib import Format
 from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
@@ -39,7 +40,7 @@ class OwnRule:
         self.function = function
         self.takes_turns = False
         with suppress(ValueError, TypeError):  # it has no signature, or needs more than a turn
-            signature = inspect.signature(function)
+            signature = inspect.signature(function, annotation_format=Format.STRING)
             signature.bind(None)
             first, *_ = parameters = signature.parameters.values()
             any_number = any(p.kind == p.VAR_POSITIONAL for p in parameters)
@@ -96,7 +97,7 @@ class Turn:
     ...     return turn.predicted + 0.3 * turn.deviation * turn.rng.standard_normal()
     """
 
-    def __init__(self, rule: "Own") -> None:
+    def __init__(self, rule: Own) -> None:
         self.frame, self.position = rule.taken.frame, 0
         self.state: dict[Any, Any] = {}
         self._rule, self._taken = rule, rule.taken

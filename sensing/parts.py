@@ -79,7 +79,7 @@ class Parts(NamedTuple):
     basis: OwnBasis | None = None
 
     @classmethod
-    def load(cls, rule: Any = None, rows: Any = None, basis: Any = None) -> "Parts":
+    def load(cls, rule: Any = None, rows: Any = None, basis: Any = None) -> Parts:
         """From the values of the settings `thresholds`, `rows` and `basis`."""
         function = None if rule is None else load_own(rule)
         return cls(
@@ -104,7 +104,7 @@ class Parts(NamedTuple):
             fields["basis"] = self.basis.name
         return fields
 
-    def check(self, setup: Setup) -> "Parts":
+    def check(self, setup: Setup) -> Parts:
         """Those that an announced stream uses. Raises InputError if it needs one not here."""
         rule = self.rule if self.rule and self.rule.digest == setup.rule_digest else None
         rows = self.rows if setup.rows == OWN else None

@@ -67,7 +67,7 @@ def call(part: str, function: Callable[..., Any], *arguments: Any) -> Any:
         raise InputError(f"{part} raised {type(error).__name__}{place}: {reason}") from error
 
 
-def as_numbers(given: object, part: str) -> "Floats":
+def as_numbers(given: object, part: str) -> Floats:
     """A copy as float64. `part` begins the error, if they are not real and finite."""
     import numpy as np
 
@@ -83,14 +83,14 @@ def as_numbers(given: object, part: str) -> "Floats":
     return array
 
 
-def as_matrix(given: object, part: str) -> "Floats":
+def as_matrix(given: object, part: str) -> Floats:
     matrix = as_numbers(given, part)
     if matrix.ndim != 2 or not matrix.size:
         raise InputError(f"{part}: got shape {matrix.shape}; give a matrix")
     return matrix
 
 
-def as_vector(given: object, part: str, count: int) -> "Floats":
+def as_vector(given: object, part: str, count: int) -> Floats:
     """What a user's function returned, which must be (`count`,)."""
     wanted = f"{part} must return {count} finite numbers"
     vector = as_numbers(given, wanted)
@@ -99,7 +99,7 @@ def as_vector(given: object, part: str, count: int) -> "Floats":
     return vector
 
 
-def as_moments(answer: Any, part: str, count: int) -> "tuple[Floats, Floats | None]":
+def as_moments(answer: Any, part: str, count: int) -> tuple[Floats, Floats | None]:
     """An estimate (`count`,), alone or in a pair with its variances, or with one for all."""
     import numpy as np
 
@@ -112,6 +112,6 @@ def as_moments(answer: Any, part: str, count: int) -> "tuple[Floats, Floats | No
     return as_vector(answer[0], part, count), variances
 
 
-def digest(*arrays: "Floats") -> str:
+def digest(*arrays: Floats) -> str:
     """Sixteen hex digits of the SHA-256 of their doubles, by rows. −0 counts as 0."""
     return hashlib.sha256(b"".join((array + 0.0).tobytes() for array in arrays)).hexdigest()[:16]

@@ -177,7 +177,7 @@ class Settings(Scoring, Network, Analogue, Method, SignalSettings):
         except ValidationError as error:
             raise InputError(first_fault(error)) from error
 
-    def own_parts(self) -> "Parts":
+    def own_parts(self) -> Parts:
         """The user's rule, rows and basis, loaded and checked."""
         from signloop.sensing.parts import Parts
 

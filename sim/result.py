@@ -138,23 +138,23 @@ class Result:
         return FrameRows([one.sensor for one in self._kept], len(self.snr_db))
 
     @property
-    def frames(self) -> "DataFrame":
+    def frames(self) -> DataFrame:
         """A row for each frame. Like `blocks` and `packets`, it needs `tables=True`."""
         return self._table("frames")
 
     @property
-    def blocks(self) -> "DataFrame":
+    def blocks(self) -> DataFrame:
         """A row for each block."""
         return self._table("blocks")
 
     @property
-    def packets(self) -> "DataFrame":
+    def packets(self) -> DataFrame:
         """A row for each packet."""
         return self._table("packets")
 
     def plot(
         self, path: Path | str | None = None, *, channel: int | None = None, **style: Unpack[Style]
-    ) -> "Figure":
+    ) -> Figure:
         """Draw the run, and save the figure if there is a `path`.
 
         Args:
@@ -171,7 +171,7 @@ class Result:
 
     def plot_timeline(
         self, path: Path | str | None = None, *, channel: int | None = None, **style: Unpack[Style]
-    ) -> "Figure":
+    ) -> Figure:
         """Draw blocks and feedback in flight. It needs `tables=True`.
 
         The parameters are those of `plot`, and the panels are "packets" and "blocks".
@@ -197,7 +197,7 @@ class Result:
             raise InputError(f"there is no channel {channel!r}; give 0 to {len(self._kept) - 1}")
         return self._kept if channel is None else [self._kept[channel]]
 
-    def _table(self, name: str) -> "DataFrame":
+    def _table(self, name: str) -> DataFrame:
         if not self._tables:
             raise NotKept(f"this run kept no table of {name}; call simulate(..., tables=True)")
         from pandas import DataFrame

@@ -62,7 +62,7 @@ class LiveOptions(NamedTuple):
     no_score: bool
 
     @classmethod
-    def take(cls, options: dict[str, Any], source: Path | None) -> "LiveOptions":
+    def take(cls, options: dict[str, Any], source: Path | None) -> LiveOptions:
         """Remove these options from a command's keywords."""
         live = cls(*(options.pop(name) for name in cls._fields))
         if live.raw and source != STDIN:

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 import click
 from pydantic.fields import FieldInfo
 
 from signloop.channel.setup import DEFAULT_ENDPOINT
 from signloop.sensing.settings import GROUPS, Settings
-
-Command = TypeVar("Command", bound=Callable[..., Any])
 
 PATH = click.Path(dir_okay=False, path_type=Path)
 
@@ -94,7 +92,9 @@ def given(options: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value is not None}
 
 
-def stacked(*decorators: Callable[[Command], Command]) -> Callable[[Command], Command]:
+def stacked[Command: Callable[..., Any]](
+    *decorators: Callable[[Command], Command],
+) -> Callable[[Command], Command]:
     def decorate(function: Command) -> Command:
         for decorator in reversed(decorators):
             function = decorator(function)

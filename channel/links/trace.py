@@ -86,5 +86,5 @@ def _rows(path: Path) -> list[list[str]]:
         raise InputError(
             f"cannot read the trace {path} ({error.strerror}); check the path"
         ) from None
-    except (UnicodeError, csv.Error):
+    except UnicodeError, csv.Error:
         raise InputError(f"the trace {path} is not UTF-8 text; save it as plain text") from None

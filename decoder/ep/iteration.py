@@ -131,7 +131,7 @@ class Propagation:
     def guess_faults(self) -> None:
         self._faults = search_faults(self._leads, self._row_cavity, self._prior.power)
 
-    def loosened(self) -> "Propagation":
+    def loosened(self) -> Propagation:
         """A copy that assumes 20 dB more noise, to shake off a fit to the noise itself."""
         other = copy.copy(self)  # arrays are replaced, never written to
         other._faults = STARTING_FAULTS._replace(noise=min(100 * self.noise, self._prior.power))

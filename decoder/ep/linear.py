@@ -18,7 +18,7 @@ class Sites(NamedTuple):
     precision: Floats
     slope: Floats
 
-    def moved(self, move: Floats) -> "Sites":
+    def moved(self, move: Floats) -> Sites:
         """The same factors, seen from a mean that has changed by `move`."""
         return Sites(self.precision, self.slope - self.precision * move)
 

@@ -40,7 +40,7 @@ def _within(leads: Floats, spreads: Floats, bound: float) -> bool:
 class Contest:
     """A `FrameSolver`. `hypotheses` are those still in the running, the leader first."""
 
-    def __init__(self, decoder: "Gamp", taken: Measurements) -> None:
+    def __init__(self, decoder: Gamp, taken: Measurements) -> None:
         self.taken = taken
         self.surprised = False
         self.unfound: tuple[float, float] | None = None  # how far away the frame may still lie

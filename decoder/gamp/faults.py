@@ -110,7 +110,7 @@ class NoiseFit(NamedTuple):
     log_variance: float
     doubt: float
 
-    def unhidden(self, assumed: float, energy: float, surprised: bool) -> "NoiseFit":
+    def unhidden(self, assumed: float, energy: float, surprised: bool) -> NoiseFit:
         """Allow for what a frame hides when it is decoded under an `assumed` noise that is too low.
 
         Thresholds at the estimate never contradict each other, so some point explains nearly all

@@ -64,7 +64,7 @@ class Library(Prior):
         return f"Library({len(self.samples):,} samples, frame={self.size})"
 
     @classmethod
-    def of(cls, chunks: Iterable[Floats], size: int) -> "Library":
+    def of(cls, chunks: Iterable[Floats], size: int) -> Library:
         """All of a short recording, or else stretches that cover its variety. NaN is left out."""
         if size > (longest := MAX_SAMPLES // _FEWEST_FRAMES):
             raise InputError(f"a learned prior is for frames of up to {longest}; lower --frame")
@@ -92,7 +92,7 @@ class Library(Prior):
             raise InputError(f"cannot write {path} ({error.strerror}); check the path") from error
 
     @classmethod
-    def load(cls, path: str | os.PathLike[str]) -> "Library":
+    def load(cls, path: str | os.PathLike[str]) -> Library:
         """Read what `save` wrote. Raises InputError, with the reason, for anything else."""
         try:
             with Path(path).open("rb") as file:

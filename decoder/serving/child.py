@@ -36,7 +36,7 @@ class ChildDecoder:
         try:
             self._pipe.send(dict(records))
             endpoint: str = self._pipe.recv()
-        except (EOFError, OSError):
+        except EOFError, OSError:
             raise PeerError(
                 "the decoder process did not start; try --in-process to see why"
             ) from None

@@ -27,7 +27,7 @@ class HostOptions(NamedTuple):
     basis: Any = None
 
     @classmethod
-    def of(cls, settings: Settings) -> "HostOptions":
+    def of(cls, settings: Settings) -> HostOptions:
         """For a run whose two ends are given the same settings."""
         chosen = (
             settings.decoder,
@@ -49,7 +49,7 @@ class HostOptions(NamedTuple):
         own_prior = self.prior is not None and is_own(self.prior)
         return own_prior or any(choice is not None for choice in code)
 
-    def receiver(self, trace: bool = False) -> "Receiver":
+    def receiver(self, trace: bool = False) -> Receiver:
         """Raises InputError if something that is named cannot be loaded."""
         from signloop.decoder.priors.loading import load_prior
         from signloop.decoder.receiver import Receiver

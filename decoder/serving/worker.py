@@ -87,7 +87,7 @@ class Worker:
             if self._killed:
                 self.kill()
             result = self._ask(packet, *self._child[1:])
-        except (OSError, EOFError, psutil.Error):
+        except OSError, EOFError, psutil.Error:
             result = PeerError("its decoding process has stopped; try smaller frames or fewer bits")
         if isinstance(result, SignloopError):
             self._reap()

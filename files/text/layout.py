@@ -278,7 +278,11 @@ def _is_failed_reading(rows: list[Row], number: int, kinds: list[Kind], delimite
     valid = [kind_of(cell) in VALUES or is_failure(cell) for cell in cells]
     # "about 5" would pass for a name, but for the numbers beside it.
     damaged = [bool(_SPOILT.fullmatch(c) or (any(valid) and _WORDY.fullmatch(c))) for c in cells]
-    return any(cells) and (number > 0 or any(valid)) and all(map(operator.or_, valid, damaged))
+    return (
+        any(cells)
+        and (number > 0 or any(valid))
+        and all(map(operator.or_, valid, damaged, strict=True))
+    )
 
 
 def numbers_columns(row: Row) -> bool:

@@ -281,7 +281,7 @@ def _load_json(lines: list[str], delimiter: str, width: int) -> NDArray[np.void]
     commas = bytes.maketrans(f"{delimiter}\n".encode(), b",,")
     try:
         numbers = np.array(from_json(b"[%b]" % text[:-1].translate(commas)), np.float64)
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return None
     return numbers.view([(str(n), "f8") for n in range(width)])
 

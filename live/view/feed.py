@@ -93,7 +93,7 @@ class Feed:
             try:
                 kind = _KINDS[parts[0].partition(b"/")[0]]
                 message = kind.model_validate(msgpack.unpackb(parts[1], max_array_len=64))
-            except (ValueError, LookupError, msgpack.UnpackException):
+            except ValueError, LookupError, msgpack.UnpackException:
                 logger.debug("Passed over a message that is not a frame or an end")
             else:
                 yield message

@@ -162,7 +162,8 @@ def sar(bench: Bench, bits: int, span: float, aligned: bool) -> Floats:
     """
     samples = sample_at(bench.signal, len(bench.dense) // bits)
     median = float(np.median(samples))
-    low, step = median + span * (samples.min() - median), span * np.ptp(samples) / 2.0**bits
+    low = median + span * (float(samples.min()) - median)
+    step = span * float(np.ptp(samples)) / 2.0**bits
     if aligned and step:
         low = median - (min(np.floor((median - low) / step), 2.0**bits - 1) + 0.5) * step
     return _sar(*bench.wiring(np.repeat(samples, bits)), *bench.dac, bits, low, step)

@@ -61,10 +61,11 @@ class Amplitudes:
     def bits_for_frames(self, rank: float, snr_db: float | None) -> int:
         """The same, for that percentile of the frames' SNRs to reach `snr_db`."""
         sizes = np.array([len(samples) for samples, _ in self._kept])
+        powers = [power for _, power in self._kept]
 
         def enough(squares: Floats) -> bool:
             errors = (np.add.reduceat(squares, np.cumsum(sizes) - sizes) / sizes).tolist()
-            snrs = Distribution(map(decibels, (power for _, power in self._kept), errors))
+            snrs = Distribution(map(decibels, powers, errors, strict=True))
             reached = snrs.percentile(rank)
             return snr_db is None or reached is None or reached >= snr_db
 

@@ -55,7 +55,7 @@ class Overview(Picture):
     def panels(self) -> Sequence[str]:
         return ("signal", "error", *["blocks"] * bool(np.any(self._by_block)), "frames")
 
-    def lay_out(self, figure: Any, narrow: bool) -> Mapping[str, "Axes"]:
+    def lay_out(self, figure: Any, narrow: bool) -> Mapping[str, Axes]:
         snrs = self.panels[2:]
         if narrow:
             mosaic, heights = [[name] for name in self.panels], [2, 1.3, *[2] * len(snrs)]
@@ -67,7 +67,7 @@ class Overview(Picture):
         figure.align_ylabels()
         return axes
 
-    def draw_panel(self, name: str, axes: "Axes") -> None:
+    def draw_panel(self, name: str, axes: Axes) -> None:
         if name == "blocks":
             self._draw_blocks(axes)
         elif name == "frames":
@@ -75,7 +75,7 @@ class Overview(Picture):
         else:
             self._draw_samples(axes, name == "error")
 
-    def _draw_samples(self, axes: "Axes", as_error: bool) -> None:
+    def _draw_samples(self, axes: Axes, as_error: bool) -> None:
         from signloop.report.plots.drawing import plain
 
         channel, rate = self.sensor.channel, self.sensor.channel.sample_rate
@@ -92,7 +92,7 @@ class Overview(Picture):
         axes.set(xlabel="time (s)" if rate else "sample", ylabel=name + unit)
         axes.margins(x=0)
 
-    def _draw_blocks(self, axes: "Axes") -> None:
+    def _draw_blocks(self, axes: Axes) -> None:
         setup = self.sensor.setup
         bits = [*range(setup.block, setup.bits, setup.block), setup.bits]
         low, median, high = np.percentile(self._by_block, (10, 50, 90), axis=0)
@@ -102,7 +102,7 @@ class Overview(Picture):
         axes.set(xlabel="bits taken in the frame", ylabel="SNR (dB)", xlim=(0, None))
         axes.grid(alpha=0.3)
 
-    def _draw_frames(self, axes: "Axes") -> None:
+    def _draw_frames(self, axes: Axes) -> None:
         snr_db, predicted_db, doubted, powers = np.reshape(self._by_frame, (-1, 4)).T
         axes.plot(predicted_db, color="0.65", linewidth=1.5, label="predicted")
         axes.plot(snr_db, ".", color=_INK, markersize=4, label="true", rasterized=True)
@@ -110,8 +110,9 @@ class Overview(Picture):
             axes.plot(unresolved, snr_db[unresolved], "x", color=_WARNING, label="unresolved")
         for place, (title, output) in enumerate(self.baselines.items()):
             frames = np.split(output, range(0, len(output), self.sensor.setup.frame)[1:])
-            errors = map(mean_square_error, self._truths, frames)
-            snrs, style = list(map(decibels, powers, errors)), _BASELINE_STYLES[place % 3]
+            errors = map(mean_square_error, self._truths, frames, strict=False)
+            snrs = list(map(decibels, powers, errors, strict=False))
+            style = _BASELINE_STYLES[place % 3]
             axes.plot(snrs, linewidth=1, label=title, color=style[0], linestyle=style[1])
         if warm_up := self.sensor.settings.warm_up:
             axes.axvspan(-0.5, warm_up - 0.5, color="0.92", label="warm-up", zorder=0)

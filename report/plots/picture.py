@@ -29,7 +29,7 @@ class Style(TypedDict, total=False):
     """`Result.plot` describes each."""
 
     panel: str
-    ax: "Axes"
+    ax: Axes
     size: Size | None
     title: str
     xlabel: str
@@ -52,11 +52,11 @@ class Picture(Observer, ABC):
         """Those that it has the data for. The first is the one for a user's axes."""
 
     @abstractmethod
-    def lay_out(self, figure: Any, narrow: bool) -> Mapping[str, "Axes"]:
+    def lay_out(self, figure: Any, narrow: bool) -> Mapping[str, Axes]:
         """Axes for every panel, in a figure or a subfigure."""
 
     @abstractmethod
-    def draw_panel(self, name: str, axes: "Axes") -> None: ...
+    def draw_panel(self, name: str, axes: Axes) -> None: ...
 
 
 def check_pictures(outputs: Outputs, channels: int) -> None:
@@ -84,7 +84,7 @@ def _check_channels(count: int) -> None:
         raise InputError(f"a picture holds {MOST_CHANNELS} channels, not {count}; choose fewer")
 
 
-def draw(pictures: Sequence[Picture], path: Path | str | None, **style: Unpack[Style]) -> "Figure":
+def draw(pictures: Sequence[Picture], path: Path | str | None, **style: Unpack[Style]) -> Figure:
     """Each channel's picture below the last, saved if there is a `path`."""
     from signloop.report.plots import drawing
 
@@ -126,7 +126,7 @@ def _check_style(pictures: Sequence[Picture], style: Style) -> None:
         raise InputError("one pair of axes holds one channel; choose it with channel=")
 
 
-def _draw_panels(picture: Picture, axes: Mapping[str, "Axes"], style: Style) -> None:
+def _draw_panels(picture: Picture, axes: Mapping[str, Axes], style: Style) -> None:
     """A user's labels go on the first panel's y axis, and on the first x axis that has one."""
     for name, one in axes.items():
         picture.draw_panel(name, one)
@@ -140,7 +140,7 @@ def _draw_panels(picture: Picture, axes: Mapping[str, "Axes"], style: Style) -> 
         next(iter(axes.values())).set_ylabel(style["ylabel"])
 
 
-def _legend_above(axes: "Axes") -> None:
+def _legend_above(axes: Axes) -> None:
     """Where it hides no data, in as many columns as fit."""
     for columns in range(len(axes.get_legend_handles_labels()[1]), 0, -1):
         legend = axes.legend(

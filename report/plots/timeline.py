@@ -70,10 +70,10 @@ class Timeline(Picture):
     def panels(self) -> Sequence[str]:
         return ("packets", "blocks")
 
-    def lay_out(self, figure: Any, narrow: bool) -> Mapping[str, "Axes"]:
+    def lay_out(self, figure: Any, narrow: bool) -> Mapping[str, Axes]:
         return dict(zip(self.panels, figure.subplots(2, sharex=True), strict=True))
 
-    def draw_panel(self, name: str, axes: "Axes") -> None:
+    def draw_panel(self, name: str, axes: Axes) -> None:
         if not self._packets:
             raise InputError(
                 f"the run was over before {self._start_s:g} s, so there is no timeline; "
@@ -85,7 +85,7 @@ class Timeline(Picture):
             margin_s = (self._end_s - self._start_s) / 80
             axes.set_xlim(1000 * (self._start_s - margin_s), 1000 * (self._end_s + margin_s))
 
-    def _draw_packets(self, axes: "Axes") -> None:
+    def _draw_packets(self, axes: Axes) -> None:
         from matplotlib.collections import LineCollection
 
         failures = []
@@ -103,7 +103,7 @@ class Timeline(Picture):
         axes.autoscale_view()
         axes.set(ylim=(0, 1), yticks=(0, 1), yticklabels=("decoder", "encoder"))
 
-    def _draw_frames(self, axes: "Axes") -> None:
+    def _draw_frames(self, axes: Axes) -> None:
         for label, marks in _BLOCK_MARKS.items():
             blocks = [block for block in self._blocks if _kind(block) == label]
             if blocks:

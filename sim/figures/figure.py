@@ -4,7 +4,7 @@ import csv
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from matplotlib.figure import Figure
 from PIL import Image
@@ -13,8 +13,6 @@ from signloop.base.errors import InputError
 from signloop.report.plots.drawing import save
 from signloop.sim.study.parallel import parallel_map
 
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 Table = list[dict[str, str | float]]
 
 
@@ -32,7 +30,9 @@ class Effort(NamedTuple):
         """One a trial. Those of two values of `seed` do not overlap."""
         return range(self.seed * self.trials, (self.seed + 1) * self.trials)
 
-    def map(self, function: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
+    def map[Item, Value](
+        self, function: Callable[[Item], Value], items: Sequence[Item]
+    ) -> list[Value]:
         with self.progress(len(items)) as advance:
             return parallel_map(function, items, advance, self.jobs)
 

@@ -99,14 +99,14 @@ class Findings:
         self.notes = [*dict.fromkeys(self.notes), *self._failures()]
 
     @property
-    def runs(self) -> "DataFrame":
+    def runs(self) -> DataFrame:
         return self._table(self.run_rows)
 
     @property
-    def points(self) -> "DataFrame":
+    def points(self) -> DataFrame:
         return self._table(self.point_rows)
 
-    def pareto(self, *measures: str) -> "DataFrame":
+    def pareto(self, *measures: str) -> DataFrame:
         """The points whose means no other point's match in all of `measures` and beat in one.
 
         A higher SNR is better, and less of anything else. The default is the figure's x and first
@@ -143,7 +143,7 @@ class Findings:
         place = self.best_place(given or self.design.budget, by)
         return None if place is None else dict(self.point_rows[place])
 
-    def plot(self, path: Path | str | None = None, *, ax: Any = None, **choices: Any) -> "Figure":
+    def plot(self, path: Path | str | None = None, *, ax: Any = None, **choices: Any) -> Figure:
         """Draw the study, and return the Matplotlib figure.
 
         Args:
@@ -277,7 +277,7 @@ class Findings:
                 others = f" and {len(rest)} more" * bool(rest)
                 yield f"no result at {self.name_of(first)}{others}: {error}"
 
-    def _table(self, rows: list[Summary]) -> "DataFrame":
+    def _table(self, rows: list[Summary]) -> DataFrame:
         from pandas import DataFrame
 
         names = dict.fromkeys(name for row in rows for name in row if name != "error")

@@ -7,6 +7,7 @@ object gets a short text, and so does a value that was given in a dictionary, un
 
 import inspect
 import math
+from annotationlib import Format
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import partial
@@ -56,7 +57,7 @@ class Grid:
         self.axes: dict[str, dict[Any, Any]] = {}
         labels = []
         for axis, (name, series) in enumerate(varied.items()):
-            values = list(map(_kept, typed[name], _as_read(name, axis, tried)))
+            values = list(map(_kept, typed[name], _as_read(name, axis, tried), strict=True))
             labels.append([*map(str, series)] if isinstance(series, Mapping) else _labels(values))
             self.axes[name] = dict(zip(labels[-1], values, strict=True))
         points = {}
@@ -143,7 +144,8 @@ def _arguments(value: Any) -> str:
     if isinstance(value, partial):
         bound = value.keywords
     elif inspect.isfunction(value):
-        defaults = {name: p.default for name, p in inspect.signature(value).parameters.items()}
+        parameters = inspect.signature(value, annotation_format=Format.STRING).parameters
+        defaults = {name: p.default for name, p in parameters.items()}
         bound = {**inspect.getclosurevars(value).nonlocals, **defaults}
     else:
         bound = getattr(value, "__dict__", {})

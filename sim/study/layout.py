@@ -98,7 +98,7 @@ class Design(Model):
     versions: dict[str, str] = Field(default_factory=dict)
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "Design":
+    def of(cls, options: Mapping[str, Any]) -> Design:
         """Checked, with None for the default."""
         try:
             return cls.model_validate({n: v for n, v in options.items() if v is not None})

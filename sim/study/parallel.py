@@ -11,21 +11,18 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any
 
 from joblib import Parallel, delayed, parallel_config
 
 from signloop.base.errors import InputError, PeerError, import_extra
 from signloop.sim.study import provenance
 
-Item = TypeVar("Item")
-Value = TypeVar("Value")
-
 _WATCH_EVERY_S = 0.5
 _CONNECT_S = 10
 
 
-def parallel_map(
+def parallel_map[Item, Value](
     function: Callable[[Item], Value],
     items: Iterable[Item],
     advance: Callable[[int], None] = lambda steps: None,
@@ -39,7 +36,7 @@ def parallel_map(
     return [values[index] for index in range(len(values))]
 
 
-def as_finished(
+def as_finished[Item, Value](
     function: Callable[[Item], Value], items: Iterable[Item], jobs: int | None = None
 ) -> Iterator[tuple[int, Value]]:
     """Each item's place and value, as it finishes. One job stays in this process; None is all."""
@@ -53,7 +50,9 @@ def as_finished(
         raise PeerError("a worker died, perhaps short of memory; try again, on fewer") from error
 
 
-def _apply(function: Callable[[Item], Value], index: int, item: Item) -> tuple[int, Value]:
+def _apply[Item, Value](
+    function: Callable[[Item], Value], index: int, item: Item
+) -> tuple[int, Value]:
     return index, function(item)
 
 
@@ -69,7 +68,7 @@ def _end_with(owner: int) -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-def as_finished_on(
+def as_finished_on[Item, Value](
     address: str, function: Callable[[Item], Value], items: Sequence[Item]
 ) -> Iterator[tuple[int, Value]]:
     """Each item's place and value, as it finishes. Dask gives a dead worker's to another."""
@@ -100,7 +99,7 @@ def as_finished_on(
             ) from error
 
 
-def _apply_checked(
+def _apply_checked[Item, Value](
     function: Callable[[Item], Value], versions: dict[str, Any], numbered: tuple[int, Item]
 ) -> tuple[int, Value]:
     if changed := provenance.differences(versions, provenance.versions()):

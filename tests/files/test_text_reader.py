@@ -97,7 +97,7 @@ def test_tables_that_say_little(table, read, text, rate):
     ],
 )
 def test_date_times(table, read, stamps, start):
-    whole = read(table("".join(map("{};{}\n".format, stamps.split("|"), SAMPLES))))
+    whole = read(table("".join(map("{};{}\n".format, stamps.split("|"), SAMPLES, strict=False))))
     assert_array_equal(whole.samples, SAMPLES)
     assert_array_equal(whole.times, [0, 0.5, 1])
     assert (whole.channel.start_date, whole.channel.sample_rate) == (f"2024-{start}", 2)

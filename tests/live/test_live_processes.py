@@ -24,7 +24,7 @@ ENDLESS = [*SMALL, "--sparsity", 2, "--frames", 10**6]
 def frames_in(path):
     try:
         return len(np.load(path)) // 20
-    except (OSError, ValueError, EOFError):
+    except OSError, ValueError, EOFError:
         return 0
 
 

@@ -77,6 +77,20 @@ def test_a_turn_shows_the_frame_so_far_and_may_set_several_thresholds():
     assert bits_are_true(result)
 
 
+def test_a_rule_may_be_annotated_with_names_that_only_a_type_checker_imports():
+    def of_width(width):
+        def rule(turn: Unimported, width: float = width) -> float:  # noqa: F821
+            return dithered(turn, width)
+
+        return rule
+
+    assert np.array_equal(
+        simulate(thresholds=of_width(0.3)).bits, simulate(thresholds=dithered).bits
+    )
+    study = signloop.sweep(thresholds=[of_width(0.1), of_width(0.3)], jobs=1, **SMALL)
+    assert list(study.points["thresholds"]) == ["rule(width=0.1)", "rule(width=0.3)"]
+
+
 def test_a_rule_of_turns_finds_any_scale():
     signal = simulate().signal
     for scale in 1e-9, 1e9:

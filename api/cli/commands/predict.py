@@ -49,7 +49,7 @@ def command(as_json: bool, config: Path | None, **options: Any) -> None:
     print_table(_summary_rows(prediction))
 
 
-def _summary_rows(prediction: "Prediction") -> Iterator[tuple[str, str]]:
+def _summary_rows(prediction: Prediction) -> Iterator[tuple[str, str]]:
     on_direction = "" if RULES[prediction.thresholds].keeps_amplitude else " (on direction only)"
     yield "Thresholds", prediction.thresholds
     yield "Feedback", prediction.feedback

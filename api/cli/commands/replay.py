@@ -86,7 +86,7 @@ def command(
         raise InputError(f"{recording} is damaged; what could be read is kept, or copy it again")
 
 
-def _decode(reader: "RecordReader", choices: dict[str, Any], output: Path | None) -> dict[str, Any]:
+def _decode(reader: RecordReader, choices: dict[str, Any], output: Path | None) -> dict[str, Any]:
     from signloop.files.writers import open_writer
     from signloop.replaying import Replayer
 

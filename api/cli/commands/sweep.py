@@ -133,7 +133,7 @@ def _run(
     plot: tuple[Path, ...],
     jobs: int | None,
     scheduler: str | None,
-) -> tuple[Path, "Findings"]:
+) -> tuple[Path, Findings]:
     from signloop.sim.study.folder import default_folder
     from signloop.sim.study.plan import Study
 
@@ -153,7 +153,7 @@ def _run(
     return output, run_study(study, output, jobs, scheduler)
 
 
-def _open(folder: Path, choices: dict[str, Any]) -> "Findings":
+def _open(folder: Path, choices: dict[str, Any]) -> Findings:
     from signloop.sim.study.folder import load_study
     from signloop.sim.study.layout import Design
 
@@ -184,7 +184,7 @@ def _read(name: str, typed: Any) -> Any:
     return values if len(values) > 1 else values[0]
 
 
-def _print_points(findings: "Findings", layout: "Layout", front: list[int]) -> None:
+def _print_points(findings: Findings, layout: Layout, front: list[int]) -> None:
     design, axes, resolved = findings.design, findings.axes, findings.unevenly_resolved
     snr = next((name for name in layout.y if name.startswith("snr_db")), "snr_db")
     wanted = (
@@ -231,7 +231,7 @@ def _cell(row: dict[str, Any], name: str, largest: float) -> str:
     )
 
 
-def _verdict(findings: "Findings", by: str, best: int | None) -> str:
+def _verdict(findings: Findings, by: str, best: int | None) -> str:
     """The best point within the budget, or how near the points came to it."""
 
     from signloop.sim.study.layout import higher_is_better

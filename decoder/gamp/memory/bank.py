@@ -30,7 +30,7 @@ class Scales(NamedTuple):
     log_weights: Floats
 
     @classmethod
-    def of(cls, start: float, *steps: int) -> "Scales":
+    def of(cls, start: float, *steps: int) -> Scales:
         return cls(tuned.SCALE_STEP ** np.array(steps), start - tuned.SCALE_COST * np.abs(steps))
 
     def family(self, mean: Floats, shape: Floats, fixed: Floats, scale: float) -> Family:

@@ -225,7 +225,8 @@ class Support(Sparse):
         if distance is not None or len(self.support) < 2:
             return None
         earlier, later = self.support
-        stays = 0 < later.sum() < min(2 * (earlier & later).sum(), len(later) / tuned.DENSE)
+        kept = int(np.count_nonzero(earlier & later))
+        stays = 0 < np.count_nonzero(later) < min(2 * kept, len(later) / tuned.DENSE)
         return super().enter(taken, None) if stays or self.won_last else None
 
     def foresee(self, hypothesis: Hypothesis) -> Estimate | None:

@@ -3,7 +3,7 @@
 The letters are those of `iteration`.
 """
 
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -71,5 +71,5 @@ TOTALS = np.dtype(
         ("core", "f8"),  # the most coefficients that may share a covariance
     ]
 )
-Sites: TypeAlias = Any  # an array of `SITE`
-Totals: TypeAlias = Any  # a record of `TOTALS`
+type Sites = Any  # an array of `SITE`
+type Totals = Any  # a record of `TOTALS`

@@ -47,7 +47,7 @@ def save(tmp_path_factory):
 
 
 def same(first, second):
-    return all(map(np.array_equal, first[:-1], second[:-1]))
+    return all(map(np.array_equal, first[:-1], second[:-1], strict=True))
 
 
 def test_a_cut_anywhere_keeps_the_frames_before_it(save):
@@ -56,7 +56,7 @@ def test_a_cut_anywhere_keeps_the_frames_before_it(save):
         reader = RecordReader(save(DATA[:size]))
         frames = list(reader.frames())
         assert len(frames) == sum(end <= size for end in OFFSETS[2:])
-        assert all(map(same, frames, FRAMES))
+        assert all(map(same, frames, FRAMES, strict=False))
         assert (reader.complete, reader.damaged_bytes) == (False, 0)
         assert "stops before its stream's end" in reader.notes[0]
 
@@ -67,7 +67,7 @@ def test_a_wrong_byte_costs_only_its_frame(save):
             reader = RecordReader(save(DATA[:place], bytes([DATA[place] ^ 4]), DATA[place + 1 :]))
             frames = list(reader.frames())
             assert frames.pop(index - 1).lost
-            assert all(map(same, frames, FRAMES[: index - 1] + FRAMES[index:]))
+            assert all(map(same, frames, FRAMES[: index - 1] + FRAMES[index:], strict=True))
             assert (len(frames), reader.complete) == (5, True)
             assert f"damaged bytes, from byte {OFFSETS[index]:,}" in reader.notes[0]
 
