@@ -84,7 +84,7 @@ class Setup(Sensing):
     """Everything that the two ends must agree on, checked to make sense together."""
 
     basis: str = "auto"
-    rows: Literal["sign", "gaussian", "fast", "own"] = "sign"
+    rows: Literal["sign", "orthogonal", "gaussian", "fast", "own"] = "sign"
     thresholds: str = "tracking"
     decoder: str = "gamp"
     calibration: Calibration | None = None

@@ -1,6 +1,8 @@
 """The counter-based generator behind every row, specified in docs/protocol.md."""
 
-from functools import cache
+import math
+from functools import cache, lru_cache
+from itertools import count
 
 import numpy as np
 
@@ -27,11 +29,11 @@ def _derive(key: int, index: int) -> int:
 
 
 @exact_kernel
-def row_words(seed: int, frame: int, row: int, count: int) -> Integers:
-    """The first `count` 32-bit words of a row."""
+def row_words(seed: int, frame: int, row: int, length: int) -> Integers:
+    """The first `length` 32-bit words of a row."""
     key = _derive(_derive(seed, frame), row)
-    words = np.empty(count, np.int64)
-    for index in range(count):
+    words = np.empty(length, np.int64)
+    for index in range(length):
         words[index] = _derive(key, index)
     return words
 
@@ -60,6 +62,45 @@ def fill_from_table(seed: int, frame: int, out: Floats, width: int, table: Float
             out[row, column] = table[word & 0xFFFF]
             if column + 1 < width:
                 out[row, column + 1] = table[word >> 16]
+
+
+@exact_kernel
+def fill_orthogonal(seed: int, frame: int, out: Floats, width: int, legendre: Floats) -> None:
+    """Write rows of ±1 into `out[:, :width]`: passes through a Hadamard matrix of order q + 1.
+
+    The matrix is Paley's (1933): H[k, j] = `legendre`[k + j], in a border of ones. Each pass starts
+    at a random row, and gives its rows and columns random signs. Sylvester's matrix will not do
+    for sparse frames, since the product of two of its columns is a third.
+    """
+    prime = len(legendre) // 2
+    order, inner = prime + 1, min(width, prime)
+    signs = np.empty((-(-len(out) // order), width + order))
+    fill_signs(seed, frame, signs, width + order)
+    for number, columns in enumerate(signs):
+        start = _derive(_derive(_derive(seed, frame), number), width + order)
+        for place in range(min(order, len(out) - number * order)):
+            chips, sign = out[number * order + place], columns[width + place]
+            for j in range(width):
+                chips[j] = sign * columns[j]
+            k = (start + place) % order
+            if k < prime:
+                shifted = legendre[k:]
+                for j in range(inner):
+                    chips[j] *= shifted[j]
+
+
+@lru_cache(maxsize=64)
+def legendre_table(width: int) -> Floats:
+    """−1 at the squares modulo q, and otherwise 1, twice over.
+
+    q is the least prime of the form 4n + 3 from `width` − 1 up.
+    """
+    prime = next(
+        q for q in count((width - 1) | 3, 4) if all(q % d for d in range(3, math.isqrt(q) + 1))
+    )
+    table = np.ones(prime)
+    table[np.arange(prime) ** 2 % prime] = -1.0
+    return np.tile(table, 2)
 
 
 @cache

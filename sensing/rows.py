@@ -12,7 +12,14 @@ from signloop.channel.methods import OWN
 from signloop.channel.setup import Setup
 from signloop.sensing.bases import BIAS, EXTRA, OFFSET, get_basis
 from signloop.sensing.calibration import Correction
-from signloop.sensing.generator import fill_from_table, fill_signs, gaussian_table, row_words
+from signloop.sensing.generator import (
+    fill_from_table,
+    fill_orthogonal,
+    fill_signs,
+    gaussian_table,
+    legendre_table,
+    row_words,
+)
 
 _ROWS_AT_ONCE = 256
 
@@ -31,7 +38,7 @@ def _sum_rows(features: Floats) -> None:
 
 
 class DenseRows:
-    """Rows of ±1, of Gaussian entries, or a user's `own`. `matrix` is (M, N)."""
+    """Rows of ±1, orthogonal or independent, Gaussian ones, or a user's `own`: (M, N)."""
 
     def __init__(self, setup: Setup, seed: int, frame: int, own: RowMaker | None = None) -> None:
         size = setup.frame
@@ -42,6 +49,8 @@ class DenseRows:
                     "these bits were taken with rows of your own; give the same --rows"
                 )
             features[:, :size] = own(frame)
+        elif setup.rows == "orthogonal":
+            fill_orthogonal(seed, frame, features, size, legendre_table(size))
         elif setup.rows == "sign":
             fill_signs(seed, frame, features, size)
         else:

@@ -26,7 +26,7 @@ DEFAULT_FRAMES = 100
 NameOrFunction = str | Callable[..., Any]
 
 _BUILT_IN = {
-    "rows": ("auto", "sign", "gaussian", "fast"),
+    "rows": ("auto", "orthogonal", "sign", "gaussian", "fast"),
     "basis": ("auto", *BASES),
     "thresholds": ("auto", *RULES),
 }
@@ -67,7 +67,7 @@ class Method(Sensing):
     basis: Any = "auto"
     """Where the signal is compressible: auto, identity, dct, a wavelet such as db4, or FILE.npy."""
     rows: Any = "auto"
-    """auto, sign (±1 chips), gaussian, fast (for long frames), FILE.npy or module:name."""
+    """auto, orthogonal or sign (±1 chips), gaussian, fast (long frames), FILE.npy, module:name."""
     thresholds: NameOrFunction = Field(
         "auto", description=f"{', '.join(RULES)} or module:name. auto is the best that can run."
     )
@@ -205,7 +205,7 @@ class Settings(Scoring, Network, Analogue, Method, SignalSettings):
         if announced["rows"] == "auto":
             # At zero thresholds, ±1 rows cannot tell a large coefficient from a larger one.
             rule = RULES.get(announced["thresholds"], RuleTraits())
-            announced["rows"] = "sign" if rule.keeps_amplitude else "gaussian"
+            announced["rows"] = "orthogonal" if rule.keeps_amplitude else "gaussian"
         try:
             return Setup(**announced, calibration=self.announced(self))
         except ValidationError as error:

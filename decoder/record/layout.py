@@ -28,7 +28,7 @@ class Header(NamedTuple):
     frame: Annotated[int, Field(strict=True, ge=1, le=2**20)]
     bits: Annotated[int, Field(strict=True, ge=1, le=2**22)]
     block: Annotated[int, Field(strict=True, ge=1, le=2**22)]
-    rows: Literal["sign", "gaussian", "fast", "own"]
+    rows: Literal["sign", "orthogonal", "gaussian", "fast", "own"]
     row_seed: Word
     first_frame: Word
     name: StrictStr

@@ -4,6 +4,7 @@ Matplotlib loads only when something is drawn.
 """
 
 from abc import ABC, abstractmethod
+from annotationlib import Format, get_annotations
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
@@ -116,8 +117,9 @@ def draw(pictures: Sequence[Picture], path: Path | str | None, **style: Unpack[S
 
 
 def _check_style(pictures: Sequence[Picture], style: Style) -> None:
-    for name in style.keys() - Style.__annotations__.keys():
-        raise InputError(f"a picture takes no {name!r}; give {', '.join(Style.__annotations__)}")
+    known = get_annotations(Style, format=Format.STRING)
+    for name in style.keys() - known.keys():
+        raise InputError(f"a picture takes no {name!r}; give {', '.join(known)}")
     _check_channels(len(pictures))
     panels = pictures[0].panels
     if style.get("panel", panels[0]) not in panels:

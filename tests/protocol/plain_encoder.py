@@ -51,6 +51,14 @@ def word(*keys):
 def row(kind, size, *keys):
     if kind == "sign":
         return [1.0 if word(*keys, j // 32) >> j % 32 & 1 else -1.0 for j in range(size)]
+    if kind == "orthogonal":
+        *keys, i = keys
+        q = next(q for q in range(3, 9999, 4) if q >= size - 1 and all(q % d for d in range(2, q)))
+        p, place = divmod(i, q + 1)
+        k = (word(*keys, p, size + q + 1) + i) % (q + 1)
+        s, squares = row("sign", size + q + 1, *keys, p), {n * n % q for n in range(q)}
+        negated = [max(j, k) < q and (j + k) % q in squares for j in range(size)]
+        return [s[j] * s[size + place] * (-1) ** negated[j] for j in range(size)]
     halves = (word(*keys, j // 2) >> 16 * (j % 2) & 0xFFFF for j in range(size))
     return [round(NormalDist().inv_cdf((h + 0.5) / 2**16) * 2**12) / 2**12 for h in halves]
 

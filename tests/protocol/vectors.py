@@ -62,6 +62,8 @@ def board_vectors():
 def row_vectors():
     gaussian = DenseRows(Setup(frame=7, rows="gaussian"), SEED, FRAME)
     yield "gaussian_row", signed(4096 * gaussian.matrix[ROW])
+    orthogonal = DenseRows(Setup(frame=8, rows="orthogonal"), SEED, FRAME)
+    yield "orthogonal_rows", signed(orthogonal.matrix[6:10].ravel())
     fast = FastRows(Setup(frame=7, bits=16, rows="fast", thresholds="zero"), SEED, FRAME)
     yield "fast_levels", reals(fast.apply(SIGNAL, 0, 16))
     signs = DenseRows(Setup(frame=7), SEED, FRAME)

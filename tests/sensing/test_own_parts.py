@@ -221,7 +221,7 @@ def fails(*_):
         ({"rows": lambda frame: RNG.normal(size=(96, 32))}, "differ from call to call"),
         ({"rows": lambda frame: SIGNS[: 96 - frame // 3]}, "changed shape"),
         ({"rows": fails}, r"your rows raised ZeroDivisionError at test_own_parts.py:\d+: no good"),
-        ({"rows": "signs"}, "unknown; use auto, sign"),
+        ({"rows": "signs"}, "unknown; use auto, orthogonal"),
         ({"rows": "missing.npy"}, "cannot read"),
         ({"basis": ATOMS[:, :30]}, "N × N"),
         ({"basis": 2 * ATOMS}, "not orthonormal"),

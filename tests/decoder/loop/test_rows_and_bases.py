@@ -15,12 +15,25 @@ def test_every_basis_is_orthonormal_at_any_length(name, size):
     np.testing.assert_allclose(basis.analyse(atoms), np.eye(size), atol=1e-9)
 
 
-@pytest.mark.parametrize("kind", ["sign", "gaussian"])
+@pytest.mark.parametrize("kind", ["sign", "orthogonal", "gaussian"])
 def test_rows_are_white_and_new_in_each_frame(kind):
     setup = Setup(frame=40, bits=4000, rows=kind)
     both = np.hstack([DenseRows(setup, 5, frame).matrix for frame in (0, 1)])
     np.testing.assert_allclose(both.T @ both / 4000, np.eye(80), atol=0.08)
     assert abs(both.mean()) < 0.01
+
+
+@pytest.mark.parametrize(
+    ("size", "order"), [(1, 4), (4, 4), (5, 8), (16, 20), (32, 32), (100, 104), (256, 264)]
+)
+def test_each_pass_of_orthogonal_rows_is_a_tight_frame_of_chips(size, order):
+    setup = Setup(frame=size, bits=2 * order + 1, block=1, rows="orthogonal")
+    matrix = DenseRows(setup, 3, 7).matrix
+    assert set(matrix.ravel()) == {-1, 1}
+    for rows in np.split(matrix[:-1], 2):
+        np.testing.assert_array_equal(rows.T @ rows, order * np.eye(size))
+    if size > 5:  # a constant column would be taken for the comparator's offset
+        assert np.abs(matrix[:order].mean(axis=0)).max() < 0.9
 
 
 @pytest.mark.parametrize("name", ["identity", "dct", "db4"])
