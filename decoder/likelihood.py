@@ -51,3 +51,24 @@ def log_chance(margins: Floats, flips: float) -> float:
     for margin in margins:
         total += math.log(bit_probability(margin, flips)) if margin < SETTLED_MARGIN else 0.0
     return total
+
+
+@fast_kernel
+def pass_lifts(shares: Floats, order: int) -> Floats:
+    """λ (m,): by this, message passing must raise each row's variance v and its curvature c.
+
+    The rows come in orthogonal passes of `order`, or are independent if that is 0. The others of
+    its pass say nothing along a row, so what they have taken off the variance does not count:
+
+        λ = 1 / (1 − α)        α = Σ_pass c v / order
+
+    `shares` (m,) are those c v. For one full pass it is VAMP (Rangan, Schniter and Fletcher 2019).
+    """
+    lifts = np.ones(len(shares))
+    for first in range(0, len(shares) if order else 0, max(order, 1)):
+        known = 0.0
+        for share in shares[first : first + order]:
+            known += max(share, 0.0)
+        # No bit takes more than a threshold at the mean does, unless it was a surprise.
+        lifts[first : first + order] = 1 / (1 - min(known / order, 2 / math.pi))
+    return lifts

@@ -40,6 +40,9 @@ def _sum_rows(features: Floats) -> None:
 class DenseRows:
     """Rows of ±1, orthogonal or independent, Gaussian ones, or a user's `own`: (M, N)."""
 
+    order = 0
+    """The rows in each pass through a Hadamard matrix, or 0 if rows are independent."""
+
     def __init__(self, setup: Setup, seed: int, frame: int, own: RowMaker | None = None) -> None:
         size = setup.frame
         features = np.empty((setup.bits, size + EXTRA))
@@ -50,7 +53,9 @@ class DenseRows:
                 )
             features[:, :size] = own(frame)
         elif setup.rows == "orthogonal":
-            fill_orthogonal(seed, frame, features, size, legendre_table(size))
+            legendre = legendre_table(size)
+            self.order = len(legendre) // 2 + 1
+            fill_orthogonal(seed, frame, features, size, legendre)
         elif setup.rows == "sign":
             fill_signs(seed, frame, features, size)
         else:
@@ -111,7 +116,7 @@ class FastRows:
 
     def __init__(self, setup: Setup, seed: int, frame: int) -> None:
         self._size = setup.frame
-        self._order = order = 1 << (setup.frame - 1).bit_length()
+        self.order = order = 1 << (setup.frame - 1).bit_length()
         passes = -(-setup.bits // order)
         self._signs = np.empty((passes, setup.frame))
         fill_signs(seed, frame, self._signs, setup.frame)
@@ -123,20 +128,20 @@ class FastRows:
     def apply(self, samples: Floats, start: int, stop: int) -> Floats:
         """Rows `start` to `stop` times `samples` (N,)."""
         parts = []
-        for index in range(start // self._order, -(-stop // self._order)):
-            spectrum = np.zeros(self._order)
+        for index in range(start // self.order, -(-stop // self.order)):
+            spectrum = np.zeros(self.order)
             np.multiply(samples, self._signs[index], out=spectrum[: self._size])
             _hadamard(spectrum)
-            first = index * self._order
+            first = index * self.order
             parts.append(spectrum[self._picks[index][max(start - first, 0) : stop - first]])
         return np.concatenate(parts)
 
     def adjoint(self, values: Floats) -> Floats:
         """The transpose of the first `len(values)` rows, times `values`."""
         total = np.zeros(self._size)
-        for index, first in enumerate(range(0, len(values), self._order)):
-            part = values[first : first + self._order]
-            spectrum = np.zeros(self._order)
+        for index, first in enumerate(range(0, len(values), self.order)):
+            part = values[first : first + self.order]
+            spectrum = np.zeros(self.order)
             spectrum[self._picks[index][: len(part)]] = part
             _hadamard(spectrum)
             total += spectrum[: self._size] * self._signs[index]

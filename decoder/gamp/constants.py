@@ -289,8 +289,6 @@ DECISIVENESS = 3
 """Denoisers are blended by this power of their precisions. At 1, a poor one spoils a good one."""
 OWN_DOUBT, LONE_DOUBT = 1.6, 1.25
 """The winner's claim is widened by this in the blend, or alone: its error is not spread evenly."""
-OVERLAP_GAIN = 0.8
-"""An average of overlapping patches has this share of the error that each one claims."""
 REFINED_DOUBT, CREDIT = 1.1, (0.5, 2.0)
 """The refined claim is widened by this, and kept within these factors of the winner's. It follows
 the true error better than the winner's does."""

@@ -191,7 +191,7 @@ class Bank(Hypothesis):
         leader = self._filters.order[0]
         pseudo, noise = kalman.pseudo_observation(
             self._filters.means[leader], self._filters.sites[leader], self._measured[0],
-            self.taken.bits, self.count, self.noise, self._flips,
+            self.taken.bits, self.count, self.taken.rows.order, self.noise, self._flips,
         )  # fmt: skip
         return pseudo[:OFFSET], noise
 

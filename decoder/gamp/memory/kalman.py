@@ -14,7 +14,7 @@ import numpy as np
 
 from signloop.base.arrays import Floats
 from signloop.base.jit import fast_kernel
-from signloop.decoder.likelihood import bit_site
+from signloop.decoder.likelihood import bit_site, pass_lifts
 
 QUADRATIC, LINEAR, LEAD, SPREAD = range(4)
 """Columns of `sites` (M, 4): λ, η, t g′ and v′."""
@@ -107,15 +107,18 @@ def pseudo_observation(
     features: Floats,
     bits: Floats,
     count: int,
+    order: int,
     noise: float,
     flips: float,
 ) -> tuple[Floats, float]:
     """r (n,) and q: the bits' evidence as r = x + N(0, q), as in GAMP, with the prior taken out."""
-    pull, precision = np.zeros(len(mean)), 1e-200
+    pull, curvatures = np.zeros(len(mean)), np.empty(count)
     for i in range(count):
         inverse = 1 / math.sqrt(sites[i, SPREAD] + noise)
         slope, curvature = bit_site(sites[i, LEAD] * inverse, flips)
-        precision += max(curvature, 0.0) * inverse * inverse
+        curvatures[i] = max(curvature, 0.0) * inverse * inverse
         for j in range(len(mean)):
             pull[j] += bits[i] * slope * inverse * features[i, j]
+    lifts = pass_lifts(curvatures * sites[:count, SPREAD], order)
+    precision = (lifts * curvatures).sum() + 1e-200
     return mean + pull / precision, 1 / precision

@@ -7,6 +7,7 @@ for every block can still act at the end, as the denoiser D of a few more steps 
     x, v = D(r, q)      u = t (A x − v s − τ) / σ      s = t h(u) / σ      σ² = v + noise
     1 / q = Σ c(u) / σ²      r = x + q Aᵀ s
 
+On orthogonal rows, each row's v and c are raised by the λ of `pass_lifts`.
 D blends the winner's own answer with those of `patches`, and last of all applies the `Lattice`.
 Short frames have no patches, and are refined only if there is a lattice.
 """
@@ -21,7 +22,7 @@ from signloop.decoder.gamp.hypothesis import Hypothesis
 from signloop.decoder.gamp.memory.lattice import Lattice
 from signloop.decoder.gamp.memory.past import Past
 from signloop.decoder.gamp.memory.patches import Scaled, Similar
-from signloop.decoder.likelihood import bit_sites
+from signloop.decoder.likelihood import bit_sites, pass_lifts
 from signloop.sensing.bases import get_basis
 
 
@@ -52,7 +53,9 @@ class Refinement:
         self._own_doubt = tuned.OWN_DOUBT if self._patches else tuned.LONE_DOUBT
         leads, spreads = winner.cavities()
         deviations = np.sqrt(spreads + winner.noise)
-        self._scores = self._bits * bit_sites(leads / deviations, flips)[0] / deviations
+        slopes, curvatures = bit_sites(leads / deviations, flips)
+        self._scores = self._bits * slopes / deviations
+        self._lifts = pass_lifts(curvatures * spreads / deviations**2, self._rows.order)
 
     def run(self, steps: int, lattice: Lattice | None = None) -> tuple[Floats, Floats] | None:
         """The means and variances (N,) after more steps. None if they have run wild."""
@@ -62,7 +65,7 @@ class Refinement:
                 if lattice:
                     means, variances = lattice.snap(means, variances)
                 if step < steps:
-                    self._listen(means, tuned.OVERLAP_GAIN * float(variances.sum()))
+                    self._listen(means, float(variances.sum()))
             moved = np.mean((means - self._start) ** 2)
         return (means, variances) if moved < tuned.MOST_REFINED * self._usual else None
 
@@ -78,12 +81,15 @@ class Refinement:
 
     def _listen(self, means: Floats, spread: float) -> None:
         """From an estimate and its error to a new r and q."""
-        bits, deviation = self._bits, math.sqrt(spread + self._noise)
-        gaps = self._rows.apply(means, 0, len(bits)) - spread * self._scores - self._thresholds
-        slopes, curvatures = bit_sites(bits * gaps / deviation, self._flips)
-        self._scores += tuned.DAMPING * (bits * slopes / deviation - self._scores)
+        bits, spreads = self._bits, spread * self._lifts
+        deviations = np.sqrt(spreads + self._noise)
+        gaps = self._rows.apply(means, 0, len(bits)) - spreads * self._scores - self._thresholds
+        slopes, curvatures = bit_sites(bits * gaps / deviations, self._flips)
+        self._scores += tuned.DAMPING * (bits * slopes / deviations - self._scores)
         self._damped = self._damped + tuned.DAMPING * (means - self._damped)
-        noise = deviation**2 / max(float(curvatures.sum()), 1.0)
+        noise = 1 / max(
+            float(curvatures @ (self._lifts / deviations**2)), 1 / (spread + self._noise)
+        )
         self._seen = self._damped + noise * self._rows.adjoint(self._scores), noise
 
 

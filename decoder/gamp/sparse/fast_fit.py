@@ -9,7 +9,12 @@ from signloop.base.arrays import Floats, Integers
 from signloop.decoder.gamp.constants import ITERATIONS, SPARE_ROUNDS
 from signloop.decoder.gamp.sparse.core import adopt_core, choose_core, sweep_core
 from signloop.decoder.gamp.sparse.fit import Fit
-from signloop.decoder.gamp.sparse.iteration import gather_columns, update_columns, update_sites
+from signloop.decoder.gamp.sparse.iteration import (
+    gather_columns,
+    lift_sites,
+    update_columns,
+    update_sites,
+)
 from signloop.decoder.gamp.sparse.learning import learn_prior
 from signloop.decoder.likelihood import SCORING_FLIPS, log_chance
 from signloop.sensing.bases import BIAS, EXTRA, OFFSET
@@ -64,6 +69,7 @@ class FastFit(Fit):
         totals, prior = self.totals, self.prior
         upset = 10 * totals["error"]
         for done in range(1, rounds + SPARE_ROUNDS + 1):
+            lift_sites(self._sites, self.count, self.taken.rows.order)
             settled = any(self._iterate() for _ in range(ITERATIONS))
             if settled or totals["error"] <= upset:
                 totals["gain"] = learn_prior(
@@ -82,9 +88,9 @@ class FastFit(Fit):
         scores, curvatures = sites["score"][:count], sites["curvature"][:count]
         members = np.empty(int(totals["core"]), np.int64)
         core = members[: choose_core(columns, members)]
-        spread = float(columns.loose.sum())
-        gaps, result = self._gaps() - spread * scores, self._table
-        every, spreads = np.arange(count), np.full(count, spread)
+        lifts = np.ones(count) if len(core) else sites["lift"][:count]
+        every, spreads = np.arange(count), columns.loose.sum() * lifts
+        gaps, result = self._gaps() - spreads * scores, self._table
         if len(core):
             features = self._core_features(core)
             result = sweep_core(features, bits, core, every, gaps, spreads, columns, sites, totals)
@@ -93,7 +99,7 @@ class FastFit(Fit):
         pull = rows.adjoint(scores)
         columns.pull[:OFFSET] = basis.analyse(pull)
         columns.pull[OFFSET:] = pull.sum() / math.sqrt(basis.size), scores.sum()
-        columns.precision[:] = positive = float(np.maximum(curvatures, 0).sum())
-        gather_columns(columns, totals, positive, float(curvatures.sum()))
+        columns.precision[:] = positive = float(np.maximum(curvatures, 0) @ lifts)
+        gather_columns(columns, totals, positive, float(curvatures @ lifts))
         adopt_core(core, result, columns)
         return update_columns(columns, totals)

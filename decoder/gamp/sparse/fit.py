@@ -20,7 +20,7 @@ from signloop.decoder.gamp.constants import (
 )
 from signloop.decoder.gamp.faults import Noise
 from signloop.decoder.gamp.hypothesis import Hypothesis
-from signloop.decoder.gamp.sparse.iteration import iterate, iterate_on_nonzeros
+from signloop.decoder.gamp.sparse.iteration import iterate, iterate_on_nonzeros, lift_sites
 from signloop.decoder.gamp.sparse.learning import learn_prior, spread_prior
 from signloop.decoder.gamp.sparse.offsets import Offset
 from signloop.decoder.gamp.sparse.prior import Prior
@@ -97,6 +97,7 @@ def _refine(
     lessons: Floats,
     history: Floats,
     gain_weight: float,
+    order: int,
     rounds: int,
     least: int,
 ) -> None:
@@ -104,8 +105,10 @@ def _refine(
     table, sites = borrowed(table), borrowed(sites)
     columns, totals = named(table), all_totals[0]
     upset = 10 * totals.error
+    lift_sites(sites, count, order)
     iterate_on_nonzeros(features, thresholds, bits, count, table, sites, totals)
     for done in range(1, rounds + SPARE_ROUNDS + 1):
+        lift_sites(sites, count, order)
         settled = iterate(
             features, singles, thresholds, bits, count, columns, sites, totals, ITERATIONS
         )
@@ -351,5 +354,5 @@ class Fit(Hypothesis):
         _refine(
             self._features, self._singles, self._thresholds, self.taken.bits, self.count,
             self._table, self._sites, self._totals, *self._prior_arrays, self.prior.history,
-            self.prior.gain_weight, rounds, least,
+            self.prior.gain_weight, self.taken.rows.order, rounds, least,
         )  # fmt: skip

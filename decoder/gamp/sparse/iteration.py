@@ -7,7 +7,8 @@ With means x and variances w of the n coefficients, an iteration is
     1 / q_j = Σ_i a_ij² c_i      r_j = x_j + q_j Σ_i a_ij s_i   x, w = posterior given r, q
 
 where h and c are `bit_site`'s, and s, c, w and the x in r are damped. While few coefficients are
-large, `core` gives them a full covariance.
+large, `core` gives them a full covariance. Otherwise, on orthogonal rows, each v_i and each c_i in q
+is raised by the λ_i of `pass_lifts`.
 """
 
 import math
@@ -45,7 +46,18 @@ from signloop.decoder.gamp.sparse.state import (
     Totals,
     named,
 )
+from signloop.decoder.likelihood import pass_lifts
 from signloop.decoder.mixture import mixture_moments
+
+
+@fast_kernel
+def lift_sites(sites: Sites, count: int, order: int) -> None:
+    """Set λ for the first `count` rows, which come in orthogonal passes of `order`."""
+    shares = np.empty(count)
+    for i in range(count):
+        shares[i] = sites[i].curvature * sites[i].spread
+    for i, lift in enumerate(pass_lifts(shares, order)):
+        sites[i].lift = lift
 
 
 @fast_kernel
@@ -186,7 +198,7 @@ def iterate(
         forward(singles, active, by_column[0], by_column[1], by_row[0], by_row[1])
         for k, i in enumerate(active):
             sites[i].gap += by_row[0, k] * unit
-            spreads[k] = by_row[1, k] * error
+            spreads[k] = by_row[1, k] * error * (1.0 if len(core) else sites[i].lift)
             gaps[k] = sites[i].gap - spreads[k] * sites[i].score
 
         result = doubles
@@ -202,7 +214,8 @@ def iterate(
         positive = signed = 0.0
         for k, i in enumerate(active):
             curvature = max(sites[i].curvature, 0.0)
-            by_row[0, k], by_row[1, k] = sites[i].score * unit, curvature * error
+            by_row[0, k] = sites[i].score * unit
+            by_row[1, k] = curvature * error * (1.0 if len(core) else sites[i].lift)
             positive += curvature
             signed += sites[i].curvature
             _screen(sites, i, totals)
