@@ -32,8 +32,8 @@ BEHIND, RECENT_BITS, AHEAD = 30.0, 30, 1.0
 recent bits better than the encoder by AHEAD."""
 PROOF = 3.0
 """The follower's head start."""
-RIVAL_RENT, IN_THE_RUNNING = 0.7, 10.0
-"""A rival's score carries over, less a rent that ends ties, until it is this far behind."""
+IN_THE_RUNNING = 10.0
+"""A rival's score carries over until it is this far behind."""
 RECENT_WINS = 8
 """Frames for which a winner stays in. One that suits the odd frame must not run the next alone."""
 SHARP = 1e4

@@ -42,10 +42,11 @@ class Standings:
     def record(self, evidence: dict[str, float], coarse: bool, upset: bool) -> None:
         """Take in a frame's final scores. In a `coarse` stream, the favoured stay in regardless."""
         winner = max(evidence, key=evidence.__getitem__)
-        self._rivals = {}
-        for name, score in evidence.items():
-            if name != winner and score > evidence[winner] - tuned.IN_THE_RUNNING:
-                self._rivals[name] = score - evidence[winner] - tuned.RIVAL_RENT
+        self._rivals = {
+            name: score - evidence[winner]
+            for name, score in evidence.items()
+            if name != winner and score > evidence[winner] - tuned.IN_THE_RUNNING
+        }
         if winner != self.champion and self.champion:
             self._wait = min(self._wait, tuned.BACK_OFF)
             self._interval = min(self._interval, tuned.BACK_OFF)

@@ -5,14 +5,13 @@ import numpy as np
 from signloop.base.arrays import Floats
 from signloop.base.errors import InputError
 from signloop.channel.setup import Setup
-from signloop.decoder.gamp.memory.bank import Bank
+from signloop.decoder.gamp.memory.bank import WIDENING, Bank
 from signloop.decoder.gamp.memory.filters import Family
 from signloop.decoder.priors.stream import MAX_FRAME, Prior, mixer_gain, shortfall
 from signloop.sensing.plugins import digest
 from signloop.sensing.rows import Measurements
 
 _MOST_ENTRIES = 2**24  # in all the covariances
-_SPARE_FILTERS = 18  # for the wider Gaussians that join after a surprise
 _STRETCHED = 0.01  # the weight of a copy that is stretched to the frames' size
 _TOLERANCE = 1e-6  # of the largest variance: what float32 leaves of symmetry and of zero
 
@@ -40,7 +39,7 @@ class Gaussians(Prior):
         self, setup: Setup, taken: Measurements, flips: float, noise: float, norm: float
     ) -> Bank:
         gain = mixer_gain(setup)
-        bank = Bank(taken, (0.0, 0.0), flips, noise, 2 * len(self._weights) + _SPARE_FILTERS)
+        bank = Bank(taken, (0.0, 0.0), flips, noise, 2 * len(self._weights) + WIDENING)
         # Frames that have been far larger than the prior allows get a copy of it at their size.
         excess = shortfall(setup, norm, self._energy)
         ratios = np.array([1.0, excess] if excess > 1 else [1.0])

@@ -43,6 +43,8 @@ _WIDE = [
 _STEPPED = Scales(
     tuned.SCALE_STEP ** np.array(tuned.STEPPED[1]), np.full(len(tuned.STEPPED[1]), tuned.STEPPED[0])
 )
+WIDENING = sum(len(scales.ratios) for _, scales in _WIDE) + len(_STEPPED.ratios)
+"""How many Gaussians join after a surprise."""
 
 
 @lru_cache(maxsize=8)
