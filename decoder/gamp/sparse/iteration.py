@@ -7,8 +7,8 @@ With means x and variances w of the n coefficients, an iteration is
     1 / q_j = Σ_i a_ij² c_i      r_j = x_j + q_j Σ_i a_ij s_i   x, w = posterior given r, q
 
 where h and c are `bit_site`'s, and s, c, w and the x in r are damped. While few coefficients are
-large, `core` gives them a full covariance. Otherwise, on orthogonal rows, each v_i and each c_i in q
-is raised by the λ_i of `pass_lifts`.
+large, `core` gives them a full covariance. Otherwise, on orthogonal rows, each v_i and each c_i
+in q is raised by the λ_i of `pass_lifts`.
 """
 
 import math
