@@ -77,6 +77,9 @@ def fill_orthogonal(seed: int, frame: int, out: Floats, width: int, legendre: Fl
     signs = np.empty((-(-len(out) // order), width + order))
     fill_signs(seed, frame, signs, width + order)
     for number, columns in enumerate(signs):
+        # Where the matrix is whole, all sums agree modulo 4, and a sum of 0 is blind to an offset.
+        if columns[:width].sum() % 4 == 0:
+            columns[0] = -columns[0]
         start = _derive(_derive(_derive(seed, frame), number), width + order)
         for place in range(min(order, len(out) - number * order)):
             chips, sign = out[number * order + place], columns[width + place]

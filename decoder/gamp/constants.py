@@ -248,6 +248,8 @@ WIDE_STEPS = (-2, 0, 1)
 """The scales that join after a surprise. A search more often overshoots than falls short."""
 STEPPED = -2.0, (-2, -5, -7, -10)
 """And the walks that join it about a new level, which may dwarf them, as an offset does."""
+UNSEEN_LEVEL = -2.0, (3, 6, 9)
+"""And levels far beyond the distance, which a search misses if its rows happen to sum to zero."""
 BURSTY = 3, 4
 """The autoregressions that get bursts."""
 BURST = 2.0, 0.035

@@ -57,6 +57,7 @@ def row(kind, size, *keys):
         p, place = divmod(i, q + 1)
         k = (word(*keys, p, size + q + 1) + i) % (q + 1)
         s, squares = row("sign", size + q + 1, *keys, p), {n * n % q for n in range(q)}
+        s[0] *= 1 if sum(s[:size]) % 4 else -1
         negated = [max(j, k) < q and (j + k) % q in squares for j in range(size)]
         return [s[j] * s[size + place] * (-1) ** negated[j] for j in range(size)]
     halves = (word(*keys, j // 2) >> 16 * (j % 2) & 0xFFFF for j in range(size))

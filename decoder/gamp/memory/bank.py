@@ -40,10 +40,11 @@ class Scales(NamedTuple):
 _WIDE = [
     (np.array(shape), Scales.of(start, *tuned.WIDE_STEPS)) for shape, _, start, _ in tuned.FIXED
 ]
-_STEPPED = Scales(
-    tuned.SCALE_STEP ** np.array(tuned.STEPPED[1]), np.full(len(tuned.STEPPED[1]), tuned.STEPPED[0])
+_STEPPED, _BEYOND = (
+    Scales(tuned.SCALE_STEP ** np.array(steps), np.full(len(steps), start))
+    for start, steps in (tuned.STEPPED, tuned.UNSEEN_LEVEL)
 )
-WIDENING = sum(len(scales.ratios) for _, scales in _WIDE) + len(_STEPPED.ratios)
+WIDENING = sum(len(scales.ratios) for scales in (*(wide for _, wide in _WIDE), _STEPPED, _BEYOND))
 """How many Gaussians join after a surprise."""
 
 
@@ -154,8 +155,10 @@ class Bank(Hypothesis):
             scale = distance**2 / float(np.trace(driven))
             self.join(scales.family(centre, driven, shifted, scale))
         walk = priors.driven(np.ones(1), size, 1.0)
-        steps = distance**2 / float(np.trace(walk)) * _STEPPED.ratios
+        walk *= distance**2 / float(np.trace(walk))
+        steps = _STEPPED.ratios
         self.join(Family(centre, walk, fixed + level, steps[-1], steps, _STEPPED.log_weights))
+        self.join(_BEYOND.family(centre, np.ones_like(walk), fixed + walk, level))
         filters.rank(self._filters, tuned.PRUNED)
         if self.count:
             self.evidence += self._log_total() - before

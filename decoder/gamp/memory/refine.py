@@ -12,7 +12,6 @@ D blends the winner's own answer with those of `patches`, and last of all applie
 Short frames have no patches, and are refined only if there is a lattice.
 """
 
-
 import numpy as np
 
 from signloop.base.arrays import Floats

@@ -32,6 +32,8 @@ def test_each_pass_of_orthogonal_rows_is_a_tight_frame_of_chips(size, order):
     assert set(matrix.ravel()) == {-1, 1}
     for rows in np.split(matrix[:-1], 2):
         np.testing.assert_array_equal(rows.T @ rows, order * np.eye(size))
+    if size == order:
+        assert matrix.sum(axis=1).all()
     if size > 5:  # a constant column would be taken for the comparator's offset
         assert np.abs(matrix[:order].mean(axis=0)).max() < 0.9
 
