@@ -257,6 +257,8 @@ BURST = 2.0, 0.035
 LOUDER_THAN_SEEN, INHERITED = 1.9, 0.55
 """Factors on the misses in a decoded past, which is too smooth, and on the errors that it hands on,
 which are not independent."""
+SHARED_ERROR = 0.1
+"""The share of the last samples' error that may lie in their level, and so moves any forecast."""
 LATELY = 0.22, 0.6, 0.95
 """The rate at which the last misses are averaged, their share in the next, and how that fades."""
 AS_MEDIAN, TEMPERED = 0.8, 0.65

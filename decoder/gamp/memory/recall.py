@@ -47,6 +47,7 @@ class Recall(Bank):
         self._usual_error = usual = math.exp(np.log(errors[-tuned.USUAL_SPAN :]).mean())
         self._context = samples[-tuned.RECENT :].copy()
         self._doubts = np.diag(errors[-tuned.RECENT :])
+        self._shared = tuned.SHARED_ERROR * float(errors[-tuned.CONTEXT :].mean())
         if past.next_frame != taken.frame:  # the samples just before this frame are missing
             self._doubts += samples[-tuned.GAP_SPAN :].var() * np.eye(len(self._doubts))
         for order, span, unseen, *_ in tuned.FITTED:
@@ -88,6 +89,7 @@ class Recall(Bank):
         mean, driven, inherited, power = priors.autoregressive(
             coefficients, level, self._context, self._doubts, unseen * self._usual_error, self._size
         )
+        inherited += self._shared
         self._join_first(len(self._autoregressions), mean, driven, inherited, power)
         self._autoregressions.append((coefficients, mean, inherited))
 
@@ -106,4 +108,4 @@ class Recall(Bank):
             self._past, self._context[near], self._doubts.diagonal()[near].copy(),
             np.ascontiguousarray(pseudo), noise, self._usual_error, count,
         )  # fmt: skip
-        return mean, covariance, np.zeros(covariance.shape)
+        return mean, covariance, np.full(covariance.shape, self._shared)

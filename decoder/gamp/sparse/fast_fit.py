@@ -88,8 +88,9 @@ class FastFit(Fit):
         scores, curvatures = sites["score"][:count], sites["curvature"][:count]
         members = np.empty(int(totals["core"]), np.int64)
         core = members[: choose_core(columns, members)]
-        lifts = np.ones(count) if len(core) else sites["lift"][:count]
+        lifts = 1 + sites["lift"][:count]
         every, spreads = np.arange(count), columns.loose.sum() * lifts
+        sites["loose"][:count] = spreads
         gaps, result = self._gaps() - spreads * scores, self._table
         if len(core):
             features = self._core_features(core)

@@ -48,6 +48,7 @@ def _score(
     start: int,
     stop: int,
     table: Floats,
+    sites: Sites,
     all_totals: Any,
     leads: Floats,
     deviations: Floats,
@@ -62,6 +63,7 @@ def _score(
     mean, variance = columns.pull, columns.precision  # free until the next iteration
     for j in range(len(mean)):
         mean[j], variance[j] = columns.mean[j], columns.variance[j]
+    loose = min(columns.loose.sum() / totals.error, 1.0)
     for i in range(start, stop):
         level, spread = 0.0, totals.noise
         for j in range(len(mean)):
@@ -69,6 +71,7 @@ def _score(
             singles[i, j] = entry
             level += entry * mean[j]
             spread += entry * entry * variance[j]
+        spread += sites[i].lift * loose * (spread - totals.noise)
         leads[i], deviations[i] = bits[i] * (level - thresholds[i]), math.sqrt(spread)
         margin, flips = leads[i] / deviations[i], max(totals.flips, SCORING_FLIPS)
         evidence += math.log(bit_probability(margin, flips))
@@ -168,6 +171,9 @@ def _spread_prior(
 
 class Fit(Hypothesis):
     """On dense rows. With a `forecast` (N,), the prior is for the frame's difference from it."""
+
+    floor = 0.0
+    """The energy of the hiss that earlier frames have had."""
 
     def __init__(
         self,
@@ -281,14 +287,14 @@ class Fit(Hypothesis):
         """Nonzeros that are barely resolved imply more below them, which the spike takes for zeros.
 
         If the k-th largest falls as a power of k, those below hold a few q for each such one.
-        And in a frame that hardly stands above its noise, that noise may be the frame's own hiss.
+        And its noise may be the frame's own hiss, if it hardly stands above that or has a `floor`.
         A prior with room for small coefficients lacks only a transform's rounding.
         """
         if self.prior.compressible or self.prior.hiss:
             return self._rounding()
         hiss, mean = self.noise, self.columns.mean[:OFFSET]
         hiss *= (hiss / (hiss + float(mean @ mean))) ** 2 if hiss else 0.0
-        return TAIL * self.faint()[1] + hiss + self._rounding()
+        return TAIL * self.faint()[1] + max(hiss, min(self.noise, self.floor)) + self._rounding()
 
     def faint(self) -> tuple[int, float]:
         """How many coefficients are barely resolved, and the sum of their q."""
@@ -347,7 +353,7 @@ class Fit(Hypothesis):
         self._features = taken.dense.features(self.basis, stop)
         return _score(
             self._features, self._singles, self._thresholds, taken.bits, start, stop, self._table,
-            self._totals, self.leads, self.deviations,
+            self._sites, self._totals, self.leads, self.deviations,
         )  # fmt: skip
 
     def _refine(self, rounds: int, least: int) -> None:

@@ -7,8 +7,8 @@ With means x and variances w of the n coefficients, an iteration is
     1 / q_j = Σ_i a_ij² c_i      r_j = x_j + q_j Σ_i a_ij s_i   x, w = posterior given r, q
 
 where h and c are `bit_site`'s, and s, c, w and the x in r are damped. While few coefficients are
-large, `core` gives them a full covariance. Otherwise, on orthogonal rows, each v_i and each c_i
-in q is raised by the λ_i of `pass_lifts`.
+large, `core` gives them a full covariance. On orthogonal rows, the rest of each v_i, and each
+c_i in q, is raised by the λ_i of `pass_lifts`.
 """
 
 import math
@@ -52,12 +52,12 @@ from signloop.decoder.mixture import mixture_moments
 
 @fast_kernel
 def lift_sites(sites: Sites, count: int, order: int) -> None:
-    """Set λ for the first `count` rows, which come in orthogonal passes of `order`."""
-    shares = np.empty(count)
-    for i in range(count):
-        shares[i] = sites[i].curvature * sites[i].spread
+    """Set λ from the first `count` rows, for all rows of their orthogonal passes of `order`."""
+    shares = np.empty(min(count + order, len(sites)))
+    for i in range(len(shares)):
+        shares[i] = sites[i].curvature * sites[i].loose
     for i, lift in enumerate(pass_lifts(shares, order)):
-        sites[i].lift = lift
+        sites[i].lift = lift - 1
 
 
 @fast_kernel
@@ -198,7 +198,7 @@ def iterate(
         forward(singles, active, by_column[0], by_column[1], by_row[0], by_row[1])
         for k, i in enumerate(active):
             sites[i].gap += by_row[0, k] * unit
-            spreads[k] = by_row[1, k] * error * (1.0 if len(core) else sites[i].lift)
+            spreads[k] = sites[i].loose = by_row[1, k] * error * (1 + sites[i].lift)
             gaps[k] = sites[i].gap - spreads[k] * sites[i].score
 
         result = doubles
@@ -215,7 +215,7 @@ def iterate(
         for k, i in enumerate(active):
             curvature = max(sites[i].curvature, 0.0)
             by_row[0, k] = sites[i].score * unit
-            by_row[1, k] = curvature * error * (1.0 if len(core) else sites[i].lift)
+            by_row[1, k] = curvature * error * (1 + sites[i].lift)
             positive += curvature
             signed += sites[i].curvature
             _screen(sites, i, totals)

@@ -137,10 +137,12 @@ class Sparse(Model):
             about = (stream.level, stream.level_error) if forecast is None else ()
             offset = Offset(OFFSET, power, *about)
         self._prepare(prior)
-        fit = FastFit if stream.setup.rows == "fast" else Fit
-        return fit(
+        fit = (FastFit if stream.setup.rows == "fast" else Fit)(
             taken, prior, (offset, stream.bias(power)), stream.flips.rate, self.noise, forecast
         )
+        if self.noise.present and stream.past and len(stream.past.samples) and forecast is None:
+            fit.floor = stream.setup.frame * stream.past.floor()
+        return fit
 
     def _prepare(self, prior: Prior) -> None:
         """Fit the prior to the coming frame."""

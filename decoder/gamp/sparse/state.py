@@ -55,7 +55,8 @@ SITE = np.dtype(
         ("linear", "f8"),
         ("lead", "f8"),  # t (p − τ), from all the other bits
         ("spread", "f8"),  # its variance, without the noise
-        ("lift", "f8"),  # λ
+        ("loose", "f8"),  # the part of that which is outside the core
+        ("lift", "f8"),  # λ − 1
         ("gap", "f8"),  # g = a·x − τ
         ("active", "f8"),  # whether the gap is up to date
         ("wake", "f8"),  # how far x must travel before the row matters again
