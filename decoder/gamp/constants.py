@@ -30,6 +30,8 @@ FINE_MISS = 64.0
 BEHIND, RECENT_BITS, AHEAD = 30.0, 30, 1.0
 """The leader follows an encoder that claims 1 / BEHIND of its error, unless it has foretold the
 recent bits better than the encoder by AHEAD."""
+ASTRAY = 100.0
+"""A rival with so many times the leader's error follows the encoder too, before it is outrun."""
 PROOF = 3.0
 """The follower's head start."""
 IN_THE_RUNNING = 10.0

@@ -90,7 +90,7 @@ class Contest:
         leader = self.hypotheses[0]
         if len(self.hypotheses) > 1 or self._doubt.searching:
             return False
-        if skipped := self._decoder.skip(leader, hinter):
+        if skipped := self._decoder.skip(leader, hinter, tuned.SHARP):
             self._count = leader.count
             self._rank()
         return skipped
@@ -98,10 +98,13 @@ class Contest:
     def _consult(self, hinter: Hinter) -> None:
         """Use what the encoder has found out for itself.
 
-        Thresholds that are nearer the frame than the leader is make bits look like coins, and the
-        leader would never find its way from them.
+        Thresholds that are nearer the frame than a hypothesis is make bits look like coins, and it
+        would never find its way from them.
         """
         leader, doubt = self.hypotheses[0], self._doubt
+        for rival in self.hypotheses[1:]:
+            if rival.error > tuned.ASTRAY * leader.error:
+                self._decoder.skip(rival, hinter, tuned.ASTRAY)
         recent = (
             doubt.serious or self._count - doubt.latest <= tuned.RECENT_BITS + self._setup.block
         )

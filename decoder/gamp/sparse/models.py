@@ -74,9 +74,9 @@ class Sparse(Model):
         fit.follow(hint)
         return fit
 
-    def skip(self, hypothesis: Hypothesis, hinter: Hinter) -> bool:
+    def skip(self, hypothesis: Hypothesis, hinter: Hinter, gain: float) -> bool:
         assert isinstance(hypothesis, Fit)
-        hint = hinter(self.basis, hypothesis.prior.power / tuned.SHARP)
+        hint = hinter(self.basis, hypothesis.prior.power / gain)
         if hint:
             hypothesis.follow(hint)
         return hint is not None
@@ -207,7 +207,7 @@ class Forecast(Sparse):
     def is_promising(self) -> bool:
         return True  # the frame need not suit its basis, if the change does
 
-    def skip(self, hypothesis: Hypothesis, hinter: Hinter) -> bool:
+    def skip(self, hypothesis: Hypothesis, hinter: Hinter, gain: float) -> bool:
         return False  # the encoder's coefficients are the frame's own, and these are not
 
     def foresee(self, hypothesis: Hypothesis) -> Estimate | None:
