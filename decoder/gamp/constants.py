@@ -134,16 +134,22 @@ NOISE_REFITS = 3
 """In a frame. Each can raise the noise about tenfold."""
 NOISE_EVIDENCE = 4.0
 """The most that one frame counts for noise, so that a single failed frame does not turn it on."""
-HIDDEN_NOISE, LOUDEST_NOISE = 0.25, 4.0
-"""The share of a newly found noise that counts as error, and the most noise over the energy."""
+HIDDEN_NOISE = 0.25, 2.0
+"""The share of a newly found noise that counts as error, from so many nats of evidence."""
+LOUDEST_NOISE = 4.0
+"""The most noise, over the frame's energy."""
 NOISE_LINE, NOISE_DRIFT, LEAST_DOUBT = (2.0, 0.25), (5e-3, 1e-4), 0.05
 """Variances of the noise's log level and slope: at first, added each frame, and of any one fit."""
 QUIET_EVIDENCE = 1.0
 """What a frame that contradicts no bit counts against noise. Half of all noisy ones do not."""
-RISE = 4.0, 10.0, 3e-3
-"""A fit so many times the assumed noise is raised by this factor, up to this share of the frame."""
-RISE_EVIDENCE = 1.0, 3.0
-"""The nats that are added to such a fit, and the least that it counts after a surprise."""
+RISE = 4.0
+"""A fit of so many times the assumed noise is only a lower bound."""
+HIDDEN_LEVELS = 6.0, 0.7, 3e-3
+"""The levels above it: the nats of level over which their odds fall by e, where no probe tells; the
+quantile that is taken, since too little noise hides more; and the most, over the frame's energy."""
+RISE_EVIDENCE = 1.0, 3.0, 0.02
+"""The nats that are added to such a fit, and the least that it counts after a surprise, unless more
+than this share of the bits may be flipped."""
 
 # The sparse priors.
 PRIOR_MEMORY = 0.97
@@ -251,7 +257,7 @@ WIDE_STEPS = (-2, 0, 1)
 STEPPED = -2.0, (-2, -5, -7, -10)
 """And the walks that join it about a new level, which may dwarf them, as an offset does."""
 UNSEEN_LEVEL = -2.0, (3, 6, 9)
-"""And levels far beyond the distance, which a search misses if its rows happen to sum to zero."""
+"""With no past, levels far beyond the distance join too. Rows that sum to zero hide an offset."""
 BURSTY = 3, 4
 """The autoregressions that get bursts."""
 BURST = 2.0, 0.035

@@ -294,19 +294,27 @@ class Contest:
         contradicted = stream.flips.learn(leads, spreads, assumed + tuned.ROUNDING * stream.energy)
         if contradicted <= stream.fine and not assumed:  # a fine stream can overlook one
             return None
+        flips = max(stream.flips.most, SCORING_FLIPS)
         # An estimate that was fitted to too little noise hides some, so a rise is fitted again.
         for _ in range(tuned.NOISE_REFITS):
-            found = fit_noise(leads, spreads, max(stream.flips.most, SCORING_FLIPS))
+            found = fit_noise(leads, spreads, flips)
             variance = math.exp(found.log_variance)
             if found.odds < tuned.NOISE_EVIDENCE or variance < 2 * leader.noise:
                 break
             leader.polish(variance)
             leads, spreads = leader.cavities()
-            self._unexplained = max(self._unexplained, variance * tuned.HIDDEN_NOISE)
         if leader.basis != "identity" and variance < tuned.ONLY_ROUNDING * stream.energy:
             self._unexplained = max(self._unexplained, variance)
             return None
-        return found.unhidden(assumed, stream.energy, self.surprised)
+        if variance < tuned.RISE * assumed:
+            return found
+        foretold = leader.leads[: self._count], leader.deviations[: self._count] ** 2
+        energy = float(np.sum(leader.samples() ** 2)) + leader.error
+        found = found.unhidden(foretold, energy, flips, self.surprised)
+        share, evidence = tuned.HIDDEN_NOISE
+        if found.odds >= evidence:
+            self._unexplained = max(self._unexplained, share * math.exp(found.log_variance))
+        return found
 
     def _strides(self, start: int, stop: int) -> list[int]:
         """Where each of equal strides ends."""

@@ -110,20 +110,23 @@ class NoiseFit(NamedTuple):
     log_variance: float
     doubt: float
 
-    def unhidden(self, assumed: float, energy: float, surprised: bool) -> NoiseFit:
-        """Allow for what a frame hides when it is decoded under an `assumed` noise that is too low.
+    def unhidden(
+        self, foretold: tuple[Floats, Floats], energy: float, flips: float, surprised: bool
+    ) -> NoiseFit:
+        """Allow for what a frame hides when it is decoded under far too little noise.
 
         Thresholds at the estimate never contradict each other, so some point explains nearly all
-        their bits with no noise. The fit is then a lower bound, and failed probes are its proof.
+        their bits with no noise, and the fit is a lower bound. Levels above it are weighed by the
+        leads and spreads (m,) with which the bits were `foretold`, where only probes tell.
         """
-        seen, factor, share = tuned.RISE
-        variance = math.exp(self.log_variance)
-        if variance < seen * assumed:
-            return self
-        bonus, least = tuned.RISE_EVIDENCE
-        odds = max(self.odds + bonus, least if surprised else -math.inf)
-        rise = min(max(share * energy / variance, 1.0), factor)
-        return NoiseFit(odds, self.log_variance + math.log(rise), self.doubt)
+        span, quantile, share = tuned.HIDDEN_LEVELS
+        top = max(math.log(share * energy), self.log_variance + _GRID_STEP / 2)
+        logs = np.arange(self.log_variance, top, _GRID_STEP)
+        fits = _log_likelihoods(*foretold, np.exp(logs), flips) - logs / span
+        weights = np.exp(fits - fits.max()).cumsum()
+        bonus, least, explaining = tuned.RISE_EVIDENCE
+        odds = max(self.odds + bonus, least if surprised and flips <= explaining else -math.inf)
+        return NoiseFit(odds, float(logs[weights.searchsorted(quantile * weights[-1])]), self.doubt)
 
 
 def fit_noise(leads: Floats, spreads: Floats, flips: float) -> NoiseFit:
@@ -186,7 +189,7 @@ class Noise:
         self._odds += min(max(odds, -2 * tuned.NOISE_EVIDENCE), tuned.NOISE_EVIDENCE)
         self._odds = min(max(self._odds, -1.5 * tuned.NOISE_EVIDENCE), 2 * tuned.NOISE_EVIDENCE)
         surprise = log_noise - self._log_at(energy)
-        self.rising = odds > 0 and (not known or surprise > math.log(tuned.RISE[0]))
+        self.rising = odds > 0 and (not known or surprise > math.log(tuned.RISE))
         if self._covariance is None or not known:
             self._start(energy, math.exp(log_noise))
             return

@@ -43,7 +43,6 @@ class StreamModel:
         self.bases: tuple[str, ...] = (setup.basis,)  # in which frames may be sparse
         if setup.basis == "auto":
             self.bases = _BASES if setup.frame >= _SHORTEST_FOR_TRANSFORMS else _BASES[:1]
-        self.conditions = first_conditions(setup)
         self.flips = Flips()
         self.teacher = Teacher(setup.frame)
         self.known = 0  # frames, up to LEVEL_FRAMES, whose level is known
@@ -54,6 +53,8 @@ class StreamModel:
         if not setup.direction_only and setup.frame <= tuned.LONGEST_REMEMBERED:
             self.past = Past(setup.frame, library)
         self._most_probes = min(tuned.MOST_PROBES, round(setup.bits / tuned.BITS_A_PROBE))
+        # Only probes can show a noise, and nothing is known of that yet.
+        self.conditions = first_conditions(setup)._replace(probes=self._most_probes)
         self._bias: Offset | None = None
         self._initial: Estimate | None = None
 

@@ -92,7 +92,7 @@ class Bank(Hypothesis):
 
     any_basis = True
     blindness = tuned.BLINDNESS
-    _wide_level = 1.0  # the share of a surprise that is put down to the frame's level
+    _knows_level = False  # from the frames before
 
     def __init__(
         self,
@@ -149,7 +149,7 @@ class Bank(Hypothesis):
         """
         size, before, (centre, fixed) = self._size, self._log_total(), self._forecast
         level = distance**2 / size
-        shifted = fixed + level * self._wide_level
+        shifted = fixed + level * (tuned.WIDE_LEVEL if self._knows_level else 1.0)
         for coefficients, scales in _WIDE:
             driven = priors.driven(coefficients, size, 1.0)
             scale = distance**2 / float(np.trace(driven))
@@ -158,7 +158,8 @@ class Bank(Hypothesis):
         walk *= distance**2 / float(np.trace(walk))
         steps = _STEPPED.ratios
         self.join(Family(centre, walk, fixed + level, steps[-1], steps, _STEPPED.log_weights))
-        self.join(_BEYOND.family(centre, np.ones_like(walk), fixed + walk, level))
+        if not self._knows_level:
+            self.join(_BEYOND.family(centre, np.ones_like(walk), fixed + walk, level))
         filters.rank(self._filters, tuned.PRUNED)
         if self.count:
             self.evidence += self._log_total() - before

@@ -42,7 +42,7 @@ class Recall(Bank):
         samples, errors = past.samples, past.errors
         if not len(samples):
             return
-        self._wide_level = tuned.WIDE_LEVEL
+        self._knows_level = True
         # A geometric mean, so that one bad frame does not spoil those after it.
         self._usual_error = usual = math.exp(np.log(errors[-tuned.USUAL_SPAN :]).mean())
         self._context = samples[-tuned.RECENT :].copy()

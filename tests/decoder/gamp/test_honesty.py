@@ -127,3 +127,42 @@ def test_nine_in_ten_power_law_frames_stop_near_their_target(decay, target):
     result = signloop.simulate(frames=100, seed=21, **options)
     assert result.summary["frames_capped"] <= 2
     assert np.mean(result.snr_db > target - 1) >= 0.9
+
+
+def overclaimed(result):
+    return result.error > 10**0.5 * result.predicted_error
+
+
+def test_a_noisy_comparator_is_found_in_the_first_frames():
+    """Thresholds at the estimate close in on some point, however far below the noise."""
+    results = [signloop.simulate(frames=2, noise=45, seed=seed) for seed in range(30)]
+    first, second = np.mean([overclaimed(result) for result in results], axis=0)
+    assert first <= 0.25
+    assert second <= 0.1
+
+
+def test_a_wrong_level_is_not_inherited_as_a_sure_one():
+    signal = np.repeat([5.0, 1.0], [1000, 600])
+    results = [signloop.simulate(signal, link="geo", seed=seed) for seed in range(10)]
+    assert sum(np.sum(overclaimed(result) & (result.error > 1e-6)) for result in results) <= 3
+
+
+def test_hiss_under_rare_pulses_is_not_passed_off_as_the_comparators_noise():
+    rng = np.random.default_rng(0)
+    signals = 3.0 * (rng.random((8, 2000)) < 0.004) + rng.normal(0, 0.01, (8, 2000))
+    results = [signloop.simulate(x, delay="100ms", seed=seed) for seed, x in enumerate(signals)]
+    assert np.mean([overclaimed(result) for result in results]) < 0.04
+
+
+@pytest.mark.parametrize(("frame", "most"), [(16, 10.0), (32, 0.5)])
+def test_an_offset_does_not_hide_behind_rows_that_sum_to_zero(frame, most):
+    signal, sizes = 300 + np.sin(np.arange(2 * frame) / 3), {"bits": 2 * frame, "block": 4}
+    errors = [signloop.simulate(signal, frame=frame, seed=s, **sizes).error[0] for s in range(60)]
+    assert max(errors) < most
+
+
+@pytest.mark.parametrize("rows", ["orthogonal", "sign", "fast"])
+def test_dense_frames_are_predicted_on_any_rows(rows):
+    signal = np.random.default_rng(0).standard_normal(12 * 256)
+    result = signloop.simulate(signal, frame=256, bits=1024, block=32, rows=rows, basis="identity")
+    assert abs(20 * np.log10(np.median(result.error / result.predicted_error))) < 1.5

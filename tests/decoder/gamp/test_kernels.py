@@ -7,14 +7,16 @@ import pytest
 from scipy.integrate import quad
 from scipy.stats import norm
 
+from signloop.channel.setup import Setup
 from signloop.decoder.gamp.memory import kalman
 from signloop.decoder.gamp.memory.lattice import Lattice
 from signloop.decoder.gamp.sparse import state
 from signloop.decoder.gamp.sparse.core import sweep_core
 from signloop.decoder.gamp.sparse.iteration import iterate
 from signloop.decoder.gamp.sparse.products import SPARE, backward, forward
-from signloop.decoder.likelihood import bit_site
+from signloop.decoder.likelihood import bit_site, pass_lifts
 from signloop.decoder.mixture import GaussianMixture, decay
+from signloop.sensing.rows import DenseRows
 
 
 def moments(density, *edges):
@@ -122,6 +124,20 @@ def test_the_kalman_filter_finds_it_too(correlated):
     np.testing.assert_allclose(covariance, exact, rtol=0.1)
 
 
+def test_lifts_give_the_cavities_of_orthogonal_passes():
+    """Under Gaussian sites of uneven precision, against the exact posterior."""
+    rng, size = np.random.default_rng(0), 128
+    rows = DenseRows(Setup(frame=size, bits=2 * size, rows="orthogonal"), 1, 2)
+    precisions = rng.exponential(np.repeat([0.5, 3.0], size)) / size
+    covariance = np.linalg.inv(np.eye(size) + rows.matrix.T * precisions @ rows.matrix)
+    marginals = np.sum(rows.matrix @ covariance * rows.matrix, axis=1)
+    lifts = pass_lifts(precisions * marginals, rows.order)
+    cavities = marginals / (1 - precisions * marginals)
+    assert lifts[-1] > 1.5
+    np.testing.assert_allclose(cavities, lifts * np.trace(covariance), rtol=0.25)
+    assert np.mean(cavities / lifts) == pytest.approx(np.trace(covariance), rel=0.02)
+
+
 def obvious_gamp(rows, thresholds, bits, prior, noise):
     """Rangan's iteration as printed, with no core, screening or float32, and small steps."""
     mean, variance = np.zeros(rows.shape[1]), np.full(rows.shape[1], 0.5)
@@ -160,7 +176,7 @@ def test_the_fast_iteration_agrees_with_the_obvious_one(nonzeros):
     columns.weights[[state.SPIKE, -1]] = prior.weights[:, None]
     columns.variances[state.FIRST_SLAB :] = 1.0
     columns.variance[:] = columns.loose[:] = density
-    columns.stiffness[:], totals["error"] = 1e3, nonzeros
+    columns.stiffness[:], totals["error"], totals["core"] = 1e3, nonzeros, 32
     for _ in range(30):
         iterate(rows, rows.astype("f4"), thresholds, bits, count, columns, sites, totals, 1)
     assert np.sum((mean - signal) ** 2) < 0.25 * signal @ signal

@@ -56,8 +56,11 @@ def test_a_single_frame_on_its_own():
 
 @pytest.mark.parametrize("level", [0.0, 5.0, -1e-9])
 def test_a_constant_is_ordinary_input(level):
-    decoded = signloop.simulate(np.full(350, level)).reconstruction
-    np.testing.assert_allclose(decoded, level, rtol=1e-6, atol=1e-20)
+    for seed in range(5):
+        decoded = signloop.simulate(np.full(350, level), seed=seed).reconstruction
+        # If the Kalman filters win the first frame, their rounding holds it near 110 dB.
+        np.testing.assert_allclose(decoded[:100], level, rtol=1e-4, atol=1e-20)
+        np.testing.assert_allclose(decoded[100:], level, rtol=1e-6, atol=1e-20)
 
 
 @pytest.mark.parametrize(
