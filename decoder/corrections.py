@@ -61,6 +61,8 @@ _PROOF = 6.0
 """Nats by which the decoder must then have foretold the recent bits better."""
 _LOST = 1000.0
 """Without that proof, no belief that is this much wider than the encoder's is passed on."""
+_STALE_NOISE = 8.0
+"""An encoder that assumes so many times the noise and error sets probes that test nothing."""
 _RETAKEN, _DISCOUNT = 40, 2.0
 """A restart hands back this many bits, and widens its variances so as not to count them twice."""
 _FINE_FRAME = 128
@@ -222,7 +224,9 @@ class Corrector(Budget):
             return write_correction(Correction(spread=spread, search=search), math.sqrt(spread))
         if tracker and not self._exact and spread > _LOST * tracker.spread() and advantage < _PROOF:
             return ()  # the decoder is the one that is lost
-        if self._exact or basis != rule.basis or not (tracker or prompt):
+        # Only a restart carries the basis and the noise.
+        stale = rule.conditions.noise > _STALE_NOISE * (conditions.noise + spread)
+        if self._exact or basis != rule.basis or stale or not (tracker or prompt):
             return self._restart(estimate, tracker)
         theirs, sparse, thinning = variance, False, 1.0
         if tracker:

@@ -114,7 +114,7 @@ class Tracker:
             tracking.begin_search(self._searches, claimed, middle, probing.ALARM_ODDS, _ASKED_NEAR)
 
     def _restart(self, mixtures: Mixtures | None, conditions: Conditions, *how: Any) -> None:
-        noise, _, usual, probes = conditions
+        noise, _, usual, probes = self.conditions = conditions
         mixtures = mixtures or _NO_MIXTURES
         tracking.restart(*self.arrays[:-1], *mixtures, (noise, usual, probes), *how)
 

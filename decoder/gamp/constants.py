@@ -85,15 +85,17 @@ FAINT = 1e-10
 COLUMN_ALARM, FOLLOWS, DEFIES = 14.0, 1.0, -4.0
 """Bits of evidence, beyond those that name a column, that start a search: once in 30,000 bits. And
 what a bit counts: log₂ of 0.97 / 0.5, or of 0.03 / 0.5. It saves the worst frames under flips."""
-DRIFT_ALARM = 4.0
+DRIFT_ALARM = 3.5
 """Deviations by which Σ t a must outgrow chance to start a search: once in some 300 frames."""
+LEAST_SCATTER = 0.2
+"""On orthogonal rows, that scatter is no less than this share of independent ones'."""
 DOUBTFUL = 0.5
 """A frame is unresolved while the chance that the claim stands is below this."""
 PROBE_COST_DB = 0.5
 """What the routine probes may cost a frame, where bits are cheap."""
-FEWEST_PROBES, MOST_PROBES, BITS_A_PROBE = 2, 8, 26
-"""Each probe halves the chance that the encoder misses a change. Short frames can spare few: two in
-32 bits cost an ECG 1 dB."""
+FEWEST_PROBES, MOST_PROBES, BITS_A_PROBE = 2, 8, 20
+"""Each probe halves the chance that the encoder misses a change. Short frames can spare few: each
+costs a frame of 32 bits about 0.3 dB."""
 SNR_RATE = 0.3
 """The stream's SNR follows a change within a few frames."""
 CHECKS, CHECK_REACH = 4, 30.0

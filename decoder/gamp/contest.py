@@ -47,7 +47,7 @@ class Contest:
         self._decoder, self._stream = decoder, decoder.stream
         self._setup = setup = self._stream.setup
         conditions = self._stream.conditions
-        self._doubt = Doubt(setup.frame, conditions.flips, conditions.usual)
+        self._doubt = Doubt(taken, setup.frame, conditions.flips, conditions.usual)
         self._stride = max(tuned.STRIDE, setup.frame // tuned.STRIDES)
         self._count = self._fresh_starts = self._checked_from = 0
         self._unexplained = self._last_miss = 0.0  # a squared distance, and a distance

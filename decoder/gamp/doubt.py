@@ -20,6 +20,7 @@ from signloop.decoder.gamp.constants import (
     DOUBTFUL,
     DRIFT_ALARM,
     FOLLOWS,
+    LEAST_SCATTER,
     PASSED,
     WARY_ODDS,
 )
@@ -27,7 +28,7 @@ from signloop.decoder.gamp.hypothesis import Hypothesis
 from signloop.sensing import probing
 from signloop.sensing.bases import EXTRA
 from signloop.sensing.likelihood import CHANCE, likelihood_table, place_of
-from signloop.sensing.rows import DenseRows
+from signloop.sensing.rows import DenseRows, Measurements
 
 _NO_ROWS = np.empty((0, 0))
 _NEVER = 2**40
@@ -36,47 +37,63 @@ _ROUNDING = 2.0**-48  # a bit this near its threshold is decided by rounding
 
 
 @fast_kernel
-def _follows(row: Floats, bit: float, followed: Floats) -> bool:
+def _follows(row: Floats, bit: float, followed: Floats, suspects: Floats) -> bool:
     """Whether the bits have followed one column for too long to be chance.
 
     `followed` (2, n) holds CUSUM statistics (Page 1954), in bits of evidence, for each coefficient
-    being far above, and far below, its estimate.
+    being far above, and far below, its estimate. At an alarm, `suspects` (n,) gets ±1 for those.
     """
     above, below = followed[0], followed[1]
     alarm, alarms = math.frexp(len(row))[1] + COLUMN_ALARM, 0
     for j in range(len(row)):
-        up = max(above[j] + (FOLLOWS if row[j] * bit > 0 else DEFIES), 0.0)
-        down = max(below[j] + (FOLLOWS if row[j] * bit < 0 else DEFIES), 0.0)
+        along = row[j] * bit  # a row that sums to zero says nothing of the level
+        up = max(above[j] + FOLLOWS * (along > 0) + DEFIES * (along < 0), 0.0)
+        down = max(below[j] + FOLLOWS * (along < 0) + DEFIES * (along > 0), 0.0)
         above[j], below[j] = up, down
         alarms += (up > alarm) | (down > alarm)
+    for j in range(len(row) if alarms else 0):
+        suspects[j] = (above[j] > alarm) - (below[j] > alarm)
     return alarms > 0
 
 
 @fast_kernel
-def _drifts(drift: Floats, row: Floats, surprise: float) -> bool:
-    """Add a row to Σ r a, where r is its bit less the expected one, and test the sum's length.
+def _drifts(
+    drift: Floats, chance: Floats, row: Floats, index: int, order: int, surprise: float
+) -> bool:
+    """Add row `index` to Σ r a, where r is its bit less the expected one, and test the length.
 
-    `drift` (n + 1,) ends with Σ r² ‖a‖², which is the squared length that chance would give.
+    `chance` holds Σ r² ‖a‖² for each pass of `order` rows, the squared length that chance gives.
     """
     length = norm = 0.0
     for j in range(len(row)):
         drift[j] += surprise * row[j]
         length += drift[j] * drift[j]
         norm += row[j] * row[j]
-    drift[-1] += surprise * surprise * norm
-    return _too_long(length, drift[-1], len(row))
+    chance[index // order if order else 0] += surprise * surprise * norm
+    return _too_long(length, chance, len(row) - EXTRA, order)
 
 
 @fast_kernel
-def _too_long(length: float, expected: float, size: int) -> bool:
-    """By chance the ratio is χ²_n / n, whose cube root is nearly normal (Wilson–Hilferty 1931)."""
-    return bool(length > expected * (1 + DRIFT_ALARM / math.sqrt(4.5 * size)) ** 3)
+def _too_long(length: float, chance: Floats, size: int, order: int) -> bool:
+    """By chance the ratio is χ²_k / k, whose cube root is nearly normal (Wilson–Hilferty 1931).
+
+    On independent rows k = N. Two rows of one orthogonal pass add nothing to the scatter.
+    """
+    expected = within = 0.0
+    for part in chance:
+        expected, within = expected + part, within + part * part
+    scatter = 1 - size / order * within / (expected * expected) if order else 1.0
+    freedom = (size + EXTRA) / max(scatter, LEAST_SCATTER)
+    return bool(length > expected * (1 + DRIFT_ALARM / math.sqrt(4.5 * freedom)) ** 3)
 
 
 @fast_kernel
 def _scan(
     followed: Floats,
+    suspects: Floats,
     drift: Floats,
+    chance: Floats,
+    order: int,
     features: Floats,
     thresholds: Floats,
     bits: Floats,
@@ -93,10 +110,11 @@ def _scan(
             continue
         margin, alarm = leads[i] / deviations[i], False
         if len(features):
-            alarm = _drifts(drift, features[i], 2 * bits[i] * (1 - table[place_of(margin), CHANCE]))
-            alarm |= margin < 1 and _follows(features[i], bits[i], followed)
+            surprise = 2 * bits[i] * (1 - table[place_of(margin), CHANCE])
+            alarm = _drifts(drift, chance, features[i], i, order, surprise)
+            alarm |= margin < 1 and _follows(features[i], bits[i], followed, suspects)
         if alarm:
-            followed[:], drift[:] = 0.0, 0.0
+            followed[:], drift[:], chance[:] = 0.0, 0.0, 0.0
         if first < 0 and (alarm or margin < probing.SURPRISE):
             first = i
         alarmed |= alarm
@@ -126,9 +144,12 @@ def _weigh(
 class Doubt:
     """`searching` says whether the leader's claim is in question."""
 
-    def __init__(self, size: int, flips: int, usual: float) -> None:
+    def __init__(self, taken: Measurements, size: int, flips: int, usual: float) -> None:
         self.searching = False
-        self._followed, self._drift = np.zeros((2, size + EXTRA)), np.zeros(size + EXTRA + 1)
+        self._followed, self._drift = np.zeros((2, size + EXTRA)), np.zeros(size + EXTRA)
+        self._suspects = np.zeros(size + EXTRA)
+        self._order = order = taken.rows.order
+        self._chance = np.zeros(-(-len(taken.bits) // order) if order else 1)
         self._table, self._usual = likelihood_table(flips), usual
         self.latest = -_NEVER  # the last bit that was a surprise
         self._since, self._odds, self._near = _NEVER, probing.CHANGE_ODDS, probing.NEAR_SHARE
@@ -147,8 +168,8 @@ class Doubt:
         dense = isinstance(taken.rows, DenseRows)
         features = taken.dense.features(leader.basis, stop) if dense else _NO_ROWS
         first, alarmed = _scan(
-            self._followed, self._drift, features, taken.effective, taken.bits,
-            leader.leads, leader.deviations, start, stop, self._table,
+            self._followed, self._suspects, self._drift, self._chance, self._order, features,
+            taken.effective, taken.bits, leader.leads, leader.deviations, start, stop, self._table,
         )  # fmt: skip
         if not dense and self._drifts_on_fast_rows(leader, start):
             first, alarmed = start, True
@@ -165,6 +186,11 @@ class Doubt:
         # An estimate that has the right direction and is far too short passes every threshold that
         # it has left behind. So only those count for it that lay well off when they were set.
         probed = leader.leads[self._since : stop] > PASSED * leader.deviations[self._since : stop]
+        if dense:  # and none that it would have passed as well if a suspect were far off
+            probed &= (
+                taken.bits[self._since : stop] * (features[self._since : stop] @ self._suspects)
+                <= 0
+            )
         leads = np.where(probed | (leads < 0), leads, 0.0)
         levels = taken.effective[start:stop] + taken.bits[start:stop] * leader.leads[start:stop]
         largest = min(float(np.abs(levels).max()), _FARTHEST)
@@ -189,12 +215,12 @@ class Doubt:
         taken, drift, new = leader.taken, self._drift, slice(start, leader.count)
         surprises = np.zeros(leader.count)
         surprises[new] = 2 * taken.bits[new] * ndtr(-leader.leads[new] / leader.deviations[new])
-        size = len(drift) - EXTRA - 1
+        size, passes = len(drift) - EXTRA, np.arange(start, leader.count) // self._order
         drift[:size] += taken.rows.adjoint(surprises)
-        drift[-1] += size * (surprises @ surprises)
-        alarm = _too_long(float(drift[:size] @ drift[:size]), float(drift[-1]), size)
+        self._chance += size * np.bincount(passes, surprises[new] ** 2, len(self._chance))
+        alarm = _too_long(float(drift @ drift), self._chance, size, self._order)
         if alarm:
-            drift[:] = 0.0
+            drift[:] = self._chance[:] = 0.0
         return alarm
 
     def distance(self, share: float) -> float:
@@ -218,7 +244,7 @@ class Doubt:
 
     def settle(self) -> None:
         """The hypotheses have allowed for the distance."""
-        self._followed[:] = self._drift[:] = 0.0
+        self._followed[:] = self._suspects[:] = self._drift[:] = self._chance[:] = 0.0
         self.searching, self._since, self._odds, self._near = (
             False,
             _NEVER,

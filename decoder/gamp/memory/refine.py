@@ -98,7 +98,8 @@ class Refiner:
         self._past = past
         self._lattice: Lattice | None = None
         self._seen = self._due = 0  # samples
-        bit_sites(np.empty(0), 0.0)  # loaded now, since a warm-up's frames are too short to need it
+        # Loaded now, since a warm-up's frames are too short to need them.
+        pass_lifts(bit_sites(np.empty(0), 0.0)[1], 0)
 
     def finish(
         self, winner: Hypothesis, samples: Floats, errors: Floats, flips: float, resolved: bool

@@ -301,7 +301,7 @@ class Fit(Hypothesis):
         return _faint(self._table)
 
     def latency(self) -> int:
-        if self.prior.compressible:
+        if self.prior.compressible or self.prior.hiss:
             return 0
         return int(FINDING_BITS * min(max(self.faint()[0], self.prior.faint), 1))
 
