@@ -19,7 +19,7 @@ from signloop.decoder.gamp.sparse.prior import Prior
 from signloop.decoder.gamp.stream import StreamModel
 from signloop.sensing.bases import BIAS, OFFSET, get_basis
 from signloop.sensing.estimate import Estimate, Hint
-from signloop.sensing.rows import Measurements
+from signloop.sensing.rows import FastRows, Measurements
 
 
 class Sparse(Model):
@@ -137,8 +137,12 @@ class Sparse(Model):
             about = (stream.level, stream.level_error) if forecast is None else ()
             offset = Offset(OFFSET, power, *about)
         self._prepare(prior)
-        fit = (FastFit if stream.setup.rows == "fast" else Fit)(
-            taken, prior, (offset, stream.bias(power)), stream.flips.rate, self.noise, forecast
+        rows, bias = taken.rows, stream.bias(power)
+        if isinstance(rows, FastRows) and rows.first_is_constant and prior.basis.smooth:
+            # A smooth prior would put an edge at that sample down to the comparator.
+            bias = Offset(BIAS, 0.0, bias.mean, bias.variance)
+        fit = (FastFit if isinstance(rows, FastRows) else Fit)(
+            taken, prior, (offset, bias), stream.flips.rate, self.noise, forecast
         )
         if self.noise.present and stream.past and len(stream.past.samples) and forecast is None:
             fit.floor = stream.setup.frame * stream.past.floor()
