@@ -3,7 +3,7 @@
 python benchmarks/ablation.py [--seed S] [--seeds COUNT] [--data FOLDER] [MECHANISM ...]
 
 Any change reshuffles which frames are unlucky, so each figure is a mean over seeds, with its
-standard error.
+standard error. In brackets is the change in the share of frames that are overclaimed by 10 dB.
 """
 
 import argparse
@@ -19,6 +19,7 @@ from targets import header, row
 import signloop
 from signloop.decoder.gamp import constants
 from signloop.decoder.gamp.contest import Contest
+from signloop.decoder.gamp.decoder import Gamp
 from signloop.decoder.gamp.doubt import Doubt
 from signloop.decoder.gamp.faults import Flips
 from signloop.decoder.gamp.memory.lattice import Lattice
@@ -27,6 +28,7 @@ from signloop.decoder.gamp.memory.recall import Recall
 from signloop.decoder.gamp.sparse.models import Atoms, Forecast, Hiss, Support
 from signloop.files.readers import open_recording
 
+TINY = {"frame": 16, "bits": 32, "block": 4}
 SHORT, LONG = {"frame": 32, "bits": 64, "block": 8}, {"frame": 256, "bits": 512, "block": 16}
 
 
@@ -42,10 +44,14 @@ def changed(name, value):
 WITHOUT = {
     "Doubt": (silenced(Doubt, "examine", 0.0), "spikes", "steps", "few bits"),
     "Following the encoder": (silenced(Contest, "_consult"), "few bits", "late", "steps"),
-    "Checking the size": (silenced(Contest, "_check_size"), "huge bursts", "gyroscope"),
+    "Checking the size": (silenced(Contest, "_check_size"), "huge bursts", "one block"),
     "Disowning": (silenced(Flips, "explain", False), "flips"),
     "Recent winners": (changed("RECENT_WINS", 0), "stairs"),
-    "Favour": (changed("FAVOUR", 0.0), "speech, 32", "scope, 32", "gyroscope"),
+    "Incumbency": (changed("INCUMBENCY", 0.0), "short and sparse"),
+    "Setbacks": (silenced(Gamp, "_is_setback", False), "short and sparse"),
+    "Favour": (changed("FAVOUR", 0.0), "speech, 16", "stairs, 16"),
+    "Levels of hidden noise": (changed("HIDDEN_LEVELS", (6.0, 0.0, 3e-3)), "first noisy frames"),
+    "Rivals' following": (changed("ASTRAY", math.inf), "pulses on hiss"),
     "Memory": (silenced(Memory, "enter"), "ECG, 32"),
     "Its searches": (silenced(Recall, "search"), "ECG, 32", "gyroscope"),
     "Its revisits": (changed("REVISIT_BITS", 0), "speech, 32", "ECG, 32", "gyroscope"),
@@ -69,11 +75,14 @@ def cases(data):
     ecg = read("mitdb_100_60s.csv", "MLII_mV", 4096)
     speech = read("speech_7_jackson_0.wav", None, 3328)
     scope = read("scope_rigol_ds2072a.csv", "0", 6144)
+    stairs = read("scope_tek_mso64_first25000.csv", "0", 4000)
     tones = np.sin(0.213 * time) + 0.6 * np.sin(0.911 * time) + 0.3 * np.sin(1.77 * time)
     atoms = rng.permuted(np.pad(rng.normal(size=(8, 3)), ((0, 0), (0, 253))), axis=1)
     bursts = np.sin(time / 9) * (time // 450 % 3 == 2) + 1e-4 * rng.normal(size=len(time))
     return {
         "few bits": (None, {"frames": 200, "sparsity": 3, "bits": 100}),
+        "short and sparse": (None, {**SHORT, "frames": 300, "sparsity": 3, "bits": 48}),
+        "first noisy frames": (None, {"frames": 3, "noise": 45}),
         "late": (None, {"frames": 120, "delay": "12ms"}),
         "flips": (None, {"frames": 20, "flips": "25%"}),
         "drifting": (None, {"frames": 40, "synthetic": "drifting"}),
@@ -83,21 +92,27 @@ def cases(data):
         "spikes": ((np.sin(0.1 * time) + 10 * (time % 701 == 700))[:2200], {}),
         "steps": (np.repeat(rng.normal(size=9), 230), {"link": "geo"}),
         "huge bursts": (1e9 * bursts[896:1920], {**SHORT, "delay": "100ms"}),
+        "one block": (1e9 * bursts[896:1920], {**SHORT, "block": 64, "thresholds": "estimate"}),
+        "pulses on hiss": (3.0 * (rng.random(3000) < 0.004) + rng.normal(0, 0.01, 3000), {}),
         "ECG, 32": (ecg, SHORT),
-        "stairs": (read("scope_tek_mso64_first25000.csv", "0", 4000), {}),
+        "stairs": (stairs, {}),
+        "stairs, 16": (stairs[:2400], TINY),
+        "speech, 16": (speech[:2400], TINY),
         "ECG, 256": (ecg, LONG),
         "speech, 32": (speech, SHORT),
         "speech": (speech, LONG),
         "gyroscope": (read("imu_xio_first6000.csv", "Gyroscope X (deg/s)", 2720)[1024:], SHORT),
         "scope": (scope, LONG),
-        "scope, 32": (scope[:4096], SHORT),
     }
 
 
 def scores(case, seeds):
+    """Each seed's SNR, and its percentage of overclaimed frames."""
     signal, options = case
-    results = (signloop.simulate(signal, seed=seed, **options) for seed in seeds)
-    return np.array([r.snr_db.mean() if signal is None else r.summary["snr_db"] for r in results])
+    for seed in seeds:
+        result = signloop.simulate(signal, seed=seed, **options)
+        snr_db = result.snr_db.mean() if signal is None else result.summary["snr_db"]
+        yield snr_db, 100 * np.mean(result.error > 10**0.5 * result.predicted_error)
 
 
 if __name__ == "__main__":
@@ -108,7 +123,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     given = parser.parse_args()
     runs, seeds = cases(given.data), range(given.seed, given.seed + given.seeds)
-    whole = cache(lambda name: scores(runs[name], seeds))
+    whole = cache(lambda name: np.array([*scores(runs[name], seeds)]))
     header("Without", "Change in dB")
     for mechanism in given.mechanisms:
         removal, *names = WITHOUT[mechanism]
@@ -116,7 +131,9 @@ if __name__ == "__main__":
         for name in names:
             before = whole(name)
             with removal:
-                changes = scores(runs[name], seeds) - before
+                changes, overclaimed = ([*scores(runs[name], seeds)] - before).T
             error = changes.std(ddof=1) / math.sqrt(len(changes))
-            cells.append(f"{name}: {changes.mean():+.2f} ± {error:.2f}")
+            cells.append(
+                f"{name}: {changes.mean():+.2f} ± {error:.2f} ({overclaimed.mean():+.1f}%)"
+            )
         row(mechanism, "; ".join(cells))

@@ -125,11 +125,6 @@ class FastRows:
             for index in range(passes)
         ]
 
-    @property
-    def first_is_constant(self) -> bool:
-        """Whether all rows give the first sample one sign, as a comparator's offset has."""
-        return not np.ptp(self._signs[:, 0])
-
     def apply(self, samples: Floats, start: int, stop: int) -> Floats:
         """Rows `start` to `stop` times `samples` (N,)."""
         parts = []

@@ -34,8 +34,9 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):
-    """The wheel compiles its own kernels, so goes first while another worker fills the cache."""
-    items.sort(key=lambda item: item.path.name != "test_install.py")
+    """One worker starts on tests that need few kernels, while the other fills their cache."""
+    first = ("test_install.py", "files", "theory", "classic", "base")
+    items.sort(key=lambda item: set(first).isdisjoint(item.path.parts[-2:]))
 
 
 @pytest.fixture(scope="session")

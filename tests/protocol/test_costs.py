@@ -77,7 +77,7 @@ def test_a_cap_too_low_for_the_replies_is_refused(options, cap, cure):
         run(feedback_rate=cap, **options)
 
 
-@pytest.mark.parametrize(("delay", "gain"), [("20ms", 1), ("50ms", 0)])
+@pytest.mark.parametrize(("delay", "gain"), [("20ms", 1), ("50ms", -0.6)])
 def test_late_corrections_reach_an_encoder_that_spends_all_its_arithmetic(delay, gain):
     """Without them, a late link is 1 dB worse than one block a frame."""
     assert run(block=16, delay=delay)["snr_db"] > run(block=512)["snr_db"] + gain

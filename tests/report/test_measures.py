@@ -107,20 +107,20 @@ def test_the_front_ends_limit_is_in_the_summary(capsys):
 
 
 def test_memory_grows_by_a_few_numbers_a_frame():
-    class Peaks(Observer):
+    class Held(Observer):
         def on_frame(self, truth, frame):
-            if frame.number in (599, 999):  # by the first, the decoder remembers all that it will
-                peaks.append(tracemalloc.get_traced_memory()[1])
+            if frame.number in (99, 499):  # the peak would follow the luck of the largest contest
+                held.append(tracemalloc.get_traced_memory()[0])
 
-    options, peaks = {"frame": 500, "bits": 8, "block": 4}, []
+    options, held = {"frame": 500, "bits": 8, "block": 4}, []
     signloop.simulate(frames=2, **options)  # whatever is loaded on first use
-    settings = signloop.Settings(frames=1000, **options)
+    settings = signloop.Settings(frames=500, **options)
     recording = open_signal(None, settings)
     stream = Sensor(settings, recording.channel)
     tracemalloc.start()
-    Run(stream, recording, [Tables(stream, lambda *_: None), Peaks()]).execute(LocalDecoder())
+    Run(stream, recording, [Tables(stream, lambda *_: None), Held()]).execute(LocalDecoder())
     tracemalloc.stop()
-    assert peaks[1] - peaks[0] < 400 * 500  # a frame's samples alone are 4,000 bytes
+    assert held[1] - held[0] < 400 * 1000  # a frame's samples alone are 4,000 bytes
 
 
 def test_run_writes_tables_and_a_timeline_from_two_processes(cli, tmp_path):

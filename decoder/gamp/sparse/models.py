@@ -19,7 +19,7 @@ from signloop.decoder.gamp.sparse.prior import Prior
 from signloop.decoder.gamp.stream import StreamModel
 from signloop.sensing.bases import BIAS, OFFSET, get_basis
 from signloop.sensing.estimate import Estimate, Hint
-from signloop.sensing.rows import FastRows, Measurements
+from signloop.sensing.rows import Measurements
 
 
 class Sparse(Model):
@@ -137,11 +137,12 @@ class Sparse(Model):
             about = (stream.level, stream.level_error) if forecast is None else ()
             offset = Offset(OFFSET, power, *about)
         self._prepare(prior)
-        rows, bias = taken.rows, stream.bias(power)
-        if isinstance(rows, FastRows) and rows.first_is_constant and prior.basis.smooth:
-            # A smooth prior would put an edge at that sample down to the comparator.
+        bias, fast = stream.bias(power), stream.setup.rows == "fast"
+        if fast and (prior.basis.smooth or forecast is not None):
+            # The first sample's column is constant through a pass, so an edge there that this prior
+            # does not expect would be put down to the comparator.
             bias = Offset(BIAS, 0.0, bias.mean, bias.variance)
-        fit = (FastFit if isinstance(rows, FastRows) else Fit)(
+        fit = (FastFit if fast else Fit)(
             taken, prior, (offset, bias), stream.flips.rate, self.noise, forecast
         )
         if self.noise.present and stream.past and len(stream.past.samples) and forecast is None:

@@ -164,7 +164,7 @@ def test_an_offset_does_not_hide_behind_rows_that_sum_to_zero(frame, most):
 @pytest.mark.parametrize("rows", ["orthogonal", "sign", "fast"])
 def test_dense_frames_are_predicted_on_any_rows(rows):
     signal = np.random.default_rng(0).standard_normal(12 * 256)
-    result = signloop.simulate(signal, frame=256, bits=1024, block=32, rows=rows, basis="identity")
+    result = signloop.simulate(signal, frame=256, bits=1024, block=32, rows=rows)
     assert abs(20 * np.log10(np.median(result.error / result.predicted_error))) < 1.5
 
 

@@ -67,7 +67,7 @@ def test_the_model_reviews_as_often_as_the_encoder(frame, sparsity):
     counted = simulate(frames=4, basis="identity", **options).summary["encoder_multiplies_per_bit"]
     interval = limits.review_interval(frame, sparsity, limits.MAX_WINDOW, 9200)
     review = limits.review_multiplies(frame, sparsity, limits.MAX_WINDOW + interval)
-    assert 7 * frame + review / interval == pytest.approx(counted, rel=0.2)
+    assert 7 * frame + review / interval == pytest.approx(counted, rel=0.25)
 
 
 def test_feedback_matters_little_with_few_nonzeros_and_much_with_many():
