@@ -86,14 +86,14 @@ COLUMN_ALARM, FOLLOWS, DEFIES = 14.0, 1.0, -4.0
 """Bits of evidence, beyond those that name a column, that start a search: once in 30,000 bits. And
 what a bit counts: log₂ of 0.97 / 0.5, or of 0.03 / 0.5. It saves the worst frames under flips."""
 DRIFT_ALARM = 3.5
-"""Deviations by which Σ t a must outgrow chance to start a search: once in some 300 frames."""
+"""Deviations by which Σ t a must outgrow chance to start a search. A false one costs three bits."""
 LEAST_SCATTER = 0.2
 """On orthogonal rows, that scatter is no less than this share of independent ones'."""
 DOUBTFUL = 0.5
 """A frame is unresolved while the chance that the claim stands is below this."""
 PROBE_COST_DB = 0.5
 """What the routine probes may cost a frame, where bits are cheap."""
-FEWEST_PROBES, MOST_PROBES, BITS_A_PROBE = 2, 8, 20
+FEWEST_PROBES, MOST_PROBES, BITS_A_PROBE = 2, 16, 20
 """Each probe halves the chance that the encoder misses a change. Short frames can spare few: each
 costs a frame of 32 bits about 0.3 dB."""
 SNR_RATE = 0.3

@@ -186,11 +186,9 @@ class Doubt:
         # An estimate that has the right direction and is far too short passes every threshold that
         # it has left behind. So only those count for it that lay well off when they were set.
         probed = leader.leads[self._since : stop] > PASSED * leader.deviations[self._since : stop]
-        if dense:  # and none that it would have passed as well if a suspect were far off
-            probed &= (
-                taken.bits[self._since : stop] * (features[self._since : stop] @ self._suspects)
-                <= 0
-            )
+        if dense:  # and none that would have been passed as well if a suspect were far off
+            pushes = features[self._since : stop] @ self._suspects
+            probed &= taken.bits[self._since : stop] * pushes <= 0
         leads = np.where(probed | (leads < 0), leads, 0.0)
         levels = taken.effective[start:stop] + taken.bits[start:stop] * leader.leads[start:stop]
         largest = min(float(np.abs(levels).max()), _FARTHEST)
