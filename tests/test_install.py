@@ -38,23 +38,13 @@ def test_a_wheel_runs_beside_a_users_own_modules(tmp_path):
     for name in PACKAGES:
         (home / f"{name}.py").write_text("raise SystemExit('a module of the user was imported')")
     # A classic decoder has few kernels to compile.
-    words = [
-        "run",
-        "--frames",
-        "3",
-        "--decoder",
-        "biht",
-        "--thresholds",
-        "zero",
-        "--output",
-        "out.npy",
-    ]
+    words = "run --frames 3 --decoder biht --sparsity 5 --output out.npy"
     done = subprocess.run(
-        [sys.executable, "-m", "signloop", *words],
+        [sys.executable, "-m", "signloop", *words.split()],
         cwd=home, env={**os.environ, "PYTHONPATH": str(site)}, capture_output=True, text=True,
     )  # fmt: skip
     assert done.returncode == 0, done.stderr
     # Its cache was cold, which it must say, and which must not change a single bit.
     assert done.stderr.count("Compiling") == 1
-    expected = signloop.simulate(frames=3, decoder="biht", thresholds="zero").reconstruction
+    expected = signloop.simulate(frames=3, decoder="biht", sparsity=5).reconstruction
     np.testing.assert_array_equal(np.load(home / "out.npy"), expected)

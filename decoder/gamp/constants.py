@@ -93,7 +93,7 @@ DOUBTFUL = 0.5
 """A frame is unresolved while the chance that the claim stands is below this."""
 PROBE_COST_DB = 0.5
 """What the routine probes may cost a frame, where bits are cheap."""
-FEWEST_PROBES, MOST_PROBES, BITS_A_PROBE = 2, 16, 20
+FEWEST_PROBES, MOST_PROBES, BITS_A_PROBE = 2, 8, 20
 """Each probe halves the chance that the encoder misses a change. Short frames can spare few: each
 costs a frame of 32 bits about 0.3 dB."""
 SNR_RATE = 0.3
