@@ -234,7 +234,10 @@ class Fit(Hypothesis):
         self._prepare(count)
         self.evidence += self._score(start, count)
         self.count = count
-        self._refine(min(1 + (count - start) // 12 + 2 * (not self.prior.frames), 30), 1)
+        # An untrained prior goes on learning after the iteration has settled. If it began far too
+        # wide, the estimate would otherwise stay so.
+        rounds, untrained = 1 + (count - start) // 12, not self.prior.frames
+        self._refine(min(rounds + 2 * untrained, 30), min(rounds, 3) if untrained else 1)
 
     def _prepare(self, count: int) -> None:
         start, taken = self.count, self.taken

@@ -174,3 +174,9 @@ def test_fast_rows_do_not_put_a_frames_first_sample_down_to_the_comparator():
     for seed in range(4):
         result = signloop.simulate(signal, frame=256, bits=512, block=16, rows="fast", seed=seed)
         assert abs(result.reconstruction[4 * 256] - signal[4 * 256]) < 0.5
+
+
+def test_a_first_frame_recovers_from_a_search_that_went_too_far(heartbeat):
+    sizes = {"frame": 256, "bits": 512, "block": 256}
+    snrs = [signloop.simulate(heartbeat[:256], seed=seed, **sizes).snr_db[0] for seed in range(8)]
+    assert min(snrs) > 20
