@@ -32,6 +32,8 @@ BEHIND, RECENT_BITS, AHEAD = 30.0, 30, 1.0
 recent bits better than the encoder by AHEAD."""
 ASTRAY = 100.0
 """A rival with so many times the leader's error follows the encoder too, before it is outrun."""
+OVERTHROWN = 100.0
+"""A new leader with so many times the last one's error counts as a surprise."""
 PROOF = 3.0
 """The follower's head start."""
 IN_THE_RUNNING = 10.0

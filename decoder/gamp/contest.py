@@ -73,11 +73,16 @@ class Contest:
             self._examine(failed)
         else:
             for stop in self._strides(start, count):
-                start, self._count = self._count, stop
+                start, self._count, former = self._count, stop, self.hypotheses[0]
                 for hypothesis in self.hypotheses:
                     hypothesis.advance(stop)
                 self._rank()
-                self._examine(start)
+                # A far wider rival that takes the lead has shown a jump, but may not suit it.
+                leader = self.hypotheses[0]
+                if leader is not former and leader.error > tuned.OVERTHROWN * former.error:
+                    self._recover(math.sqrt(leader.error))
+                else:
+                    self._examine(start)
         if hinter:
             self._consult(hinter)
 

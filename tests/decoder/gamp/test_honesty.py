@@ -180,3 +180,10 @@ def test_a_first_frame_recovers_from_a_search_that_went_too_far(heartbeat):
     sizes = {"frame": 256, "bits": 512, "block": 256}
     snrs = [signloop.simulate(heartbeat[:256], seed=seed, **sizes).snr_db[0] for seed in range(8)]
     assert min(snrs) > 20
+
+
+def test_a_jump_is_not_left_to_the_one_rival_that_was_wide_enough(recordings):
+    """With this seed that is the prior of hiss, which would get 18 dB."""
+    field = np.loadtxt(recordings / "imu_xio_first6000.csv", delimiter=",", skiprows=1)[:4352, 7]
+    result = signloop.simulate(field, frame=256, bits=512, block=16, seed=502)
+    assert result.summary["snr_db"] > 33
