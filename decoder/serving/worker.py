@@ -19,7 +19,7 @@ from signloop.sensing.bases import EXTRA
 
 _MB = 10**6
 _WATCH_S = 0.02  # a process fills some tens of megabytes in this time
-_FRAME_BYTES, _ROW_COPIES, _COVARIANCES = 600_000, 6, 2  # as measured with every prior at work
+_FRAME_BYTES, _ROW_COPIES, _COVARIANCES = 700_000, 6, 2  # as measured with every prior at work
 _FILTERS = 48  # of the memory's bank, and the matrices that it keeps beside them
 
 
