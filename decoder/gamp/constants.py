@@ -88,7 +88,7 @@ COLUMN_ALARM, FOLLOWS, DEFIES = 14.0, 1.0, -4.0
 """Bits of evidence, beyond those that name a column, that start a search: once in 30,000 bits. And
 what a bit counts: log₂ of 0.97 / 0.5, or of 0.03 / 0.5. It saves the worst frames under flips."""
 DRIFT_ALARM = 3.5
-"""Deviations by which Σ t a must outgrow chance to start a search. A false one costs three bits."""
+"""Deviations by which Σ t a must outgrow chance to start a search. 3 catches no more jumps."""
 LEAST_SCATTER = 0.2
 """On orthogonal rows, that scatter is no less than this share of independent ones'."""
 DOUBTFUL = 0.5
