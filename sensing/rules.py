@@ -266,8 +266,8 @@ class Tracking(Rule):
         self.upset |= tracking.track(mode, start, stop, self._features, *self._arrays, *wiring)
 
     def _follow_tracker(self) -> None:
-        self.conditions = self.tracker.conditions
         """A restart may have changed its basis and its arrays."""
+        self.conditions = self.tracker.conditions
         self.basis, self._arrays = self.tracker.basis, (*self.tracker.arrays, *self._measured)
         basis, self._ready = get_basis(self.basis, self.setup.frame), 0
         self._own_row_cost = 0 if basis.smooth else basis.row_cost  # the kernel counts the others

@@ -228,9 +228,9 @@ CONTEXT = 12
 NEIGHBOURS, SOUGHT = 32, 56
 """Past stretches behind a Gaussian, and behind one that a search finds. Fewer overfit the bits, and
 more blur a beat's timing."""
-SEARCHES, SEARCH_EVERY, LAST_SEARCH = 4, 64, 128
-"""Searches in a frame, the most bits between two, and the bits after which there are none: a
-Gaussian that joins must take in all the bits so far, and `refine` does as well for less."""
+SEARCHES, SEARCHED_BITS = (0.37, 0.75), 128
+"""A frame is searched at these shares of its bits, or of its first so many. A Gaussian that joins
+must take in all the bits so far, and more searches gain under 0.1 dB."""
 NEIGHBOUR_SLACK, NEIGHBOUR_FLOOR, NEIGHBOUR_WHITE = 0.04, 0.6, 0.15
 """Added to their variance: a share of their own, and of the usual error, smooth and white."""
 SCALE_STEP, SCALE_COST = 4.5, 0.65
@@ -252,20 +252,21 @@ FIXED = (
     ((0.7,), 0.3, 0.0, (3, 4, 5, 6, 7)),  # a knock, which no smooth one can follow
 )
 """Those for what the past has not shown: coefficients and UNSEEN. Wide members catch a jump."""
-NEAR = ((NEIGHBOURS, 0.0, (0, 1)), (4 * NEIGHBOURS, 1.3, (0, 1)))
-"""Gaussians of so many stretches that match the context. The larger covers a beat's timing."""
-LATE = ((-4.0, (0,)), (-1.8, (0, 1)))
-"""The bursts and the neighbours of a search. They pay 3 nats for being chosen by the bits."""
+NEAR = 48, 0.8, (0, 1, 2)
+"""Gaussians of so many stretches that match the context."""
+LATE = ((-4.0, (0,)), (-3.0, (0, 1, 2)), (-1.8, (0, 1)))
+"""The bursts, own spectrum and neighbours of a search. They pay for being chosen by the bits."""
 WIDE_STEPS = (-2, 0, 1)
 """The scales that join after a surprise. A search more often overshoots than falls short."""
 STEPPED = -2.0, (-2, -5, -7, -10)
 """And the walks that join it about a new level, which may dwarf them, as an offset does."""
 UNSEEN_LEVEL = -2.0, (3, 6, 9)
 """With no past, levels far beyond the distance join too. Rows that sum to zero hide an offset."""
-BURSTY = 3, 4
-"""The autoregressions that get bursts."""
 BURST = 2.0, 0.035
-"""A burst's innovations follow the estimate's over this many samples, down to this share."""
+"""A random walk's bursts: steps that follow the estimate's over so many samples, down to a share."""
+OWN_SPECTRUM = 4, 1e-4, 12.0, 0.3
+"""An autoregression that is fitted to the estimate itself: its order, UNSEEN and BURST. It finds a
+loud event that is smoother, or rings at another pitch, than anything before it."""
 LOUDER_THAN_SEEN, INHERITED = 1.9, 0.55
 """Factors on the misses in a decoded past, which is too smooth, and on the errors that it hands on,
 which are not independent."""
@@ -275,6 +276,9 @@ LATELY = 0.22, 0.6, 0.95
 """The rate at which the last misses are averaged, their share in the next, and how that fades."""
 AS_MEDIAN, TEMPERED = 0.8, 0.65
 """Powers of a Gaussian's deviation, and of its evidence in the result. One frame's is noisy."""
+AS_TYPICAL = 2.0
+"""That first power in the predicted error. At AS_MEDIAN, the wide Gaussians that a short frame
+cannot rule out put it 2 dB above the usual one."""
 NARROWED = 0.6
 """The encoder is told this share of the variances. Its steps would overshoot narrow ones."""
 RECENT, USUAL_SPAN, GAP_SPAN = 48, 128, 1024
@@ -315,6 +319,11 @@ SHAPE_SPAN, OWN_PATCHES, QUIET_PATCH = 1024, 4.0, 0.3
 under this share of the median power, which are mostly error, count less."""
 SHAPE_FLOOR = 0.01
 """White noise in that shape, over a sample's error. More would fill a signal's empty bands."""
+MISFIT = 100.0, 0.3
+"""The most error that a frame on a lattice may have, over its own without one, and the quantile
+that is taken. A higher one would doubt frames that contradict no bit."""
+HIDDEN_MISFIT = 2.5
+"""The error that it is taken to have, over that. Its levels were chosen to suit the same bits."""
 LATTICE_EVERY = 2048, 512
 """Samples between searches for a converter's levels, while none are known and while some are."""
 

@@ -94,7 +94,7 @@ class Flips:
 
 
 @fast_kernel
-def _log_likelihoods(leads: Floats, spreads: Floats, noises: Floats, flips: float) -> Floats:
+def log_likelihoods(leads: Floats, spreads: Floats, noises: Floats, flips: float) -> Floats:
     totals = np.zeros_like(noises)
     for k, noise in enumerate(noises):
         for i in range(len(leads)):
@@ -122,7 +122,7 @@ class NoiseFit(NamedTuple):
         span, quantile, share = tuned.HIDDEN_LEVELS
         top = max(math.log(share * energy), self.log_variance + _GRID_STEP / 2)
         logs = np.arange(self.log_variance, top, _GRID_STEP)
-        fits = _log_likelihoods(*foretold, np.exp(logs), flips) - logs / span
+        fits = log_likelihoods(*foretold, np.exp(logs), flips) - logs / span
         weights = np.exp(fits - fits.max()).cumsum()
         bonus, least, explaining = tuned.RISE_EVIDENCE
         odds = max(self.odds + bonus, least if surprised and flips <= explaining else -math.inf)
@@ -139,7 +139,7 @@ def fit_noise(leads: Floats, spreads: Floats, flips: float) -> NoiseFit:
         math.log(max(min(abs(float(leads.min())), 1e70) ** 2 / least, 1.0)) / _GRID_STEP + 4, 8.0
     )
     logs = math.log(least) + np.linspace(0, steps * _GRID_STEP, min(int(steps), 64))
-    fits = _log_likelihoods(leads, spreads, np.append(np.exp(logs), 0.0), flips)
+    fits = log_likelihoods(leads, spreads, np.append(np.exp(logs), 0.0), flips)
     weights = np.exp(fits[:-1] - fits[:-1].max())
     odds = float(fits[:-1].max() - fits[-1]) + math.log(weights.mean())
     weights /= weights.sum()

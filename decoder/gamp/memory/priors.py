@@ -40,14 +40,20 @@ def driven(coefficients: Floats, size: int, fade: float) -> Floats:
 
 @fast_kernel
 def autoregressive(
-    coefficients: Floats, level: float, context: Floats, doubts: Floats, floor: float, size: int
+    coefficients: Floats,
+    level: float,
+    context: Floats,
+    doubts: Floats,
+    shared: float,
+    floor: float,
+    size: int,
 ) -> tuple[Floats, Floats, Floats, float]:
-    """An autoregression about `level` that goes on from `context` (P,), of covariance `doubts`.
+    """An autoregression about `level` that goes on from `context` (P,), of variances `doubts`.
 
     Its innovations have the variance `floor`, plus that of its misses over the context. They start
     nearer to its last few misses, since loudness lingers (Engle 1982). Returns its mean (N,); their
-    covariance, over that variance; the covariance Hᵀ `doubts` H that it inherits, where H holds the
-    response to each sample of the context; and that variance.
+    covariance, over that variance; the covariance Hᵀ diag(`doubts`) H + `shared` that it inherits,
+    where H holds the response to each sample of the context; and that variance.
     """
     order, known = min(len(coefficients), len(context)), len(context)
     mean = level + continuation(coefficients, context[-order:] - level, size)
@@ -57,15 +63,12 @@ def autoregressive(
         responses[k, 0] = coefficients[k]
         for t in range(1, size):
             responses[k, t] = coefficients[k] * impulse[t] + responses[k + 1, t - 1]
-    inherited, shared = np.zeros((size, size)), np.empty(size)
+    inherited = np.full((size, size), shared)
     for k in range(order):
-        shared[:] = 0.0
-        for other in range(order):
-            for j in range(size):
-                shared[j] += doubts[known - 1 - k, known - 1 - other] * responses[other, j]
         for i in range(size):
+            factor = INHERITED * doubts[known - 1 - k] * responses[k, i]
             for j in range(size):
-                inherited[i, j] += INHERITED * responses[k, i] * shared[j]
+                inherited[i, j] += factor * responses[k, j]
     missed, lately, first, (rate, share, fade) = 0.0, 0.0, min(order, known // 2), LATELY
     for t in range(first, known):
         miss = context[t] - level

@@ -16,12 +16,15 @@ import numpy as np
 
 from signloop.base.arrays import Floats
 from signloop.decoder.gamp import constants as tuned
+from signloop.decoder.gamp.faults import log_likelihoods
 from signloop.decoder.gamp.hypothesis import Hypothesis
 from signloop.decoder.gamp.memory.lattice import Lattice
 from signloop.decoder.gamp.memory.past import Past
 from signloop.decoder.gamp.memory.patches import Scaled, Similar
 from signloop.decoder.likelihood import bit_sites, pass_lifts
 from signloop.sensing.bases import get_basis
+
+_MISFITS = 16  # errors that are tried
 
 
 class Refinement:
@@ -38,7 +41,7 @@ class Refinement:
     ) -> None:
         taken, count = winner.taken, winner.count
         self._rows, self._bits = taken.rows, taken.bits[:count]
-        self._thresholds = taken.effective[:count] - winner.offsets_found(winner.basis)[2]
+        self._thresholds = _thresholds(winner)
         self._noise, self._flips = winner.noise, flips
         self._first = self._seen = seen
         self._start = self._damped = samples
@@ -127,6 +130,32 @@ class Refiner:
             self._due = self._seen + min(self._seen, tuned.LATTICE_EVERY[bool(self._lattice)])
         if self._lattice is None:
             return samples, errors
-        if refinement and (found := refinement.run(tuned.LATTICE_STEPS, self._lattice)):
-            return found
-        return self._lattice.snap(samples, errors)
+        snapped, claims = (
+            refinement and refinement.run(tuned.LATTICE_STEPS, self._lattice)
+        ) or self._lattice.snap(samples, errors)
+        # Noise on the levels, or a sample on the wrong one, shows only in the bits.
+        error = float(errors.sum())
+        misfit = _misfit(winner, snapped, float(claims.sum()), error, flips)
+        share, doubt = misfit / (misfit + error), min(tuned.HIDDEN_MISFIT * misfit / error, 1.0)
+        return snapped + share * (samples - snapped), claims + doubt * (errors - claims)
+
+
+def _thresholds(winner: Hypothesis) -> Floats:
+    """Those of its bits (m,), less the comparator's offset."""
+    return winner.taken.effective[: winner.count] - winner.offsets_found(winner.basis)[2]
+
+
+def _misfit(
+    winner: Hypothesis, samples: Floats, claimed: float, plain: float, flips: float
+) -> float:
+    """The squared error of `samples` (N,), beyond the `claimed`, that the winner's bits call for.
+
+    Each error v from `claimed` to well past `plain` is weighed by Π Z(t (a·x − τ) / √(v + noise)).
+    """
+    taken, count = winner.taken, winner.count
+    leads = taken.bits[:count] * (taken.rows.apply(samples, 0, count) - _thresholds(winner))
+    most, quantile = tuned.MISFIT
+    totals = np.geomspace(claimed, max(most * plain, claimed), _MISFITS)
+    fits = log_likelihoods(leads, np.full(count, winner.noise), totals, flips)
+    weights = np.exp(fits - fits.max()).cumsum()
+    return float(totals[weights.searchsorted(quantile * weights[-1])]) - claimed
