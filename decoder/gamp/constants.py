@@ -177,6 +177,9 @@ FINDING_BITS, FAINT_RATE = 45, 0.2
 And the rate at which their usual number is learned."""
 FORECAST_GAIN = 30.0
 """A rival forecast enters if it would have removed all but 1 / this of the last frame."""
+FORECAST_BLUR = 5.0, 0.7
+"""Or if it would have left under so many times that frame's error, and this share of the frame. A
+perfect repeat leaves three times."""
 SAMPLES_AN_ATOM = 12
 """The prior of a few atoms enters if one for each so many samples explained the last frame."""
 BASIS_ROUNDING = 2e-18, 2e-17  # a wavelet, and the DCT

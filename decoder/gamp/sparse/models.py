@@ -201,10 +201,13 @@ class Forecast(Sparse):
     _suffix = "+forecast"
 
     def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
-        past = self.stream.past
-        forecast = past.forecast() if past and past.next_frame == taken.frame else None
-        gain = 1.0 if self.won_last else tuned.FORECAST_GAIN
-        if not forecast or forecast[1] * gain > self.stream.power:
+        stream, past = self.stream, self.stream.past
+        if not (past and past.next_frame == taken.frame and (forecast := past.forecast())):
+            return None
+        # A forecast from coarse frames cannot show a gain, but only that it was as good as they.
+        gain, blur, most = tuned.FORECAST_GAIN, *tuned.FORECAST_BLUR
+        blurred = min(blur * float(past.errors[-stream.setup.frame :].sum()), most * stream.power)
+        if forecast[1] > (stream.power if self.won_last else max(stream.power / gain, blurred)):
             return None
         power = forecast[1] if distance is None else distance**2
         return self._fit(taken, power, distance is None, None, forecast[0])
