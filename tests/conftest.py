@@ -35,8 +35,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 def pytest_collection_modifyitems(items):
     """One worker starts on tests that need few kernels, while the other fills their cache."""
-    first = ("test_install.py", "files", "theory", "classic", "base")
-    items.sort(key=lambda item: set(first).isdisjoint(item.path.parts[-2:]))
+    first = {"test_install.py", "files", "theory", "classic", "base", "test_baselines.py"}
+
+    def is_light(item):
+        near = not first.isdisjoint(item.path.parts[-2:]) and item.path.name != "test_choices.py"
+        return near and "simulate" not in item.function.__code__.co_names
+
+    items.sort(key=is_light, reverse=True)
 
 
 @pytest.fixture(scope="session")

@@ -26,6 +26,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
 
 
+@pytest.mark.snippets
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if blocks(page, "(?:bash|python)")], ids=lambda page: page.name
 )

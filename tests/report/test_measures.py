@@ -109,18 +109,18 @@ def test_the_front_ends_limit_is_in_the_summary(capsys):
 def test_memory_grows_by_a_few_numbers_a_frame():
     class Held(Observer):
         def on_frame(self, truth, frame):
-            if frame.number in (99, 499):  # the peak would follow the luck of the largest contest
+            if frame.number in (99, 299):  # the peak would follow the luck of the largest contest
                 held.append(tracemalloc.get_traced_memory()[0])
 
     options, held = {"frame": 500, "bits": 8, "block": 4}, []
     signloop.simulate(frames=2, **options)  # whatever is loaded on first use
-    settings = signloop.Settings(frames=500, **options)
+    settings = signloop.Settings(frames=300, **options)
     recording = open_signal(None, settings)
     stream = Sensor(settings, recording.channel)
     tracemalloc.start()
     Run(stream, recording, [Tables(stream, lambda *_: None), Held()]).execute(LocalDecoder())
     tracemalloc.stop()
-    assert held[1] - held[0] < 400 * 1000  # a frame's samples alone are 4,000 bytes
+    assert held[1] - held[0] < 200 * 1000  # a frame's samples alone are 4,000 bytes
 
 
 def test_run_writes_tables_and_a_timeline_from_two_processes(cli, tmp_path):
