@@ -131,7 +131,10 @@ def join(
         covariance[size:] = 0.0
         sites[:] = 0.0
         mean[OFFSET], mean[BIAS], covariance[BIAS, BIAS] = 0.0, bias, bias_variance
-        kalman.absorb(mean, covariance, sites, features, thresholds, bits, 0, count, noise, flips)
+        first = 0 * count  # a literal would compile `absorb` once more
+        kalman.absorb(
+            mean, covariance, sites, features, thresholds, bits, first, count, noise, flips
+        )
         log_weight = family.log_weights[member]
         for i in range(count):
             margin = sites[i, LEAD] / math.sqrt(sites[i, SPREAD] + noise)

@@ -12,7 +12,6 @@ from signloop.decoder.gamp.constants import (
     BASIS_ROUNDING,
     FINDING_BITS,
     GUARD_WIDTH,
-    ITERATIONS,
     MAX_CORE,
     RESOLUTION,
     SPARE_ROUNDS,
@@ -103,18 +102,14 @@ def _refine(
     order: int,
     rounds: int,
     least: int,
+    upset: float,
 ) -> None:
     """Alternate message passing with learning, until it settles or `rounds` are spent."""
     table, sites = borrowed(table), borrowed(sites)
     columns, totals = named(table), all_totals[0]
-    upset = 10 * totals.error
-    lift_sites(sites, count, order)
-    iterate_on_nonzeros(features, thresholds, bits, count, table, sites, totals)
     for done in range(1, rounds + SPARE_ROUNDS + 1):
         lift_sites(sites, count, order)
-        settled = iterate(
-            features, singles, thresholds, bits, count, columns, sites, totals, ITERATIONS
-        )
+        settled = iterate(features, singles, thresholds, bits, count, columns, sites, totals)
         # An iteration that has run wild mostly comes back, unless the prior learns from it.
         if settled or totals.error <= upset:
             totals.gain = learn_prior(
@@ -360,8 +355,14 @@ class Fit(Hypothesis):
         )  # fmt: skip
 
     def _refine(self, rounds: int, least: int) -> None:
+        upset = 10 * self.error
+        # Called from `_refine`, it would add a tenth to the time that all kernels take to compile.
+        iterate_on_nonzeros(
+            self._features, self._thresholds, self.taken.bits, self.count, self._table, self._sites,
+            self._totals, self.taken.rows.order,
+        )  # fmt: skip
         _refine(
             self._features, self._singles, self._thresholds, self.taken.bits, self.count,
             self._table, self._sites, self._totals, *self._prior_arrays, self.prior.history,
-            self.prior.gain_weight, self.taken.rows.order, rounds, least,
+            self.prior.gain_weight, self.taken.rows.order, rounds, least, upset,
         )  # fmt: skip

@@ -12,11 +12,12 @@ c_i in q, is raised by the λ_i of `pass_lifts`.
 """
 
 import math
+from typing import Any
 
 import numpy as np
 
 from signloop.base.arrays import Floats, Integers, Singles
-from signloop.base.jit import fast_kernel
+from signloop.base.jit import borrowed, fast_kernel
 from signloop.decoder.gamp.constants import (
     DAMPING,
     FADED,
@@ -172,9 +173,8 @@ def iterate(
     columns: Columns,
     sites: Sites,
     totals: Totals,
-    most: int,
 ) -> bool:
-    """At most `most` iterations on the first `count` rows of `features` (M, n). True if settled.
+    """At most `ITERATIONS` on the first `count` rows of `features` (M, n). True if settled.
 
     A row far from its threshold has no effect, and is screened out until x may have come near it.
     While it is active, x moves by little more than the error, so `singles`, the same rows in
@@ -185,7 +185,7 @@ def iterate(
     doubles = np.empty((2, count))
     by_row, by_column = np.empty((2, count + SPARE), np.float32), np.empty((2, size), np.float32)
     gaps, spreads = doubles[0], doubles[1]
-    for _ in range(most):
+    for _ in range(ITERATIONS):
         core = members[: choose_core(columns, members)]
         active = candidates[: _wake(features, thresholds, columns, sites, totals, candidates)]
         error = totals.error + totals.noise
@@ -239,21 +239,25 @@ def iterate_on_nonzeros(
     count: int,
     table: Floats,
     sites: Sites,
-    totals: Totals,
+    all_totals: Any,
+    order: int,
 ) -> None:
     """`iterate` on just the columns that hold the error, if they are a small part of a long frame.
 
     Most of a block's iterations go to settling the nonzeros. The other columns act as noise
     meanwhile, are taken to fade with them, and then need only one or two iterations of their own.
     """
-    columns, size = named(table), table.shape[1]
+    table, sites = borrowed(table), borrowed(sites)
+    columns, totals, size = named(table), all_totals[0], table.shape[1]
     live = np.flatnonzero(columns.variance > LIVE * totals.error / size)
     if 4 * len(live) + GATHERING > size:
         return
+    lift_sites(sites, count, order)
     near = np.empty(count, np.int64)
     near = near[: _wake(features, thresholds, columns, sites, totals, near)]
     part, rows = np.empty((len(table), len(live))), np.empty((len(near), len(live)))
-    awake, (levels, signs), held = sites[: len(near)].copy(), np.empty((2, len(near))), 0.0
+    awake, held = sites[: len(near)].copy(), 0.0
+    levels, signs = np.empty(len(near)), np.empty(len(near))
     for a, j in enumerate(live):
         held += columns.variance[j]
         for field in range(len(table)):
@@ -265,7 +269,9 @@ def iterate_on_nonzeros(
             levels[k] += features[i, j] * columns.seen[j]
     rest, noise, singles = max(totals.error - held, 0.0), totals.noise, rows.astype(np.float32)
     totals.error, totals.noise = held, noise + FADED * rest
-    iterate(rows, singles, levels, signs, len(near), named(part), awake, totals, 2 * ITERATIONS)
+    for _ in range(2):
+        if iterate(rows, singles, levels, signs, len(near), named(part), awake, totals):
+            break
     fall = min(totals.error / held, 1.0)
     totals.error, totals.noise = totals.error + fall * rest, noise
     for column in range(size):

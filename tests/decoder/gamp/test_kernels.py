@@ -178,7 +178,7 @@ def test_the_fast_iteration_agrees_with_the_obvious_one(nonzeros):
     columns.variance[:] = columns.loose[:] = density
     columns.stiffness[:], totals["error"], totals["core"] = 1e3, nonzeros, 32
     for _ in range(30):
-        iterate(rows, rows.astype("f4"), thresholds, bits, count, columns, sites, totals, 1)
+        iterate(rows, rows.astype("f4"), thresholds, bits, count, columns, sites, totals)
     assert np.sum((mean - signal) ** 2) < 0.25 * signal @ signal
     assert np.sum((columns.mean - mean) ** 2) < 0.05 * variance.sum()
     assert totals["error"] == pytest.approx(variance.sum(), rel=0.2)
