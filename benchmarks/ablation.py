@@ -17,11 +17,12 @@ from scipy.fft import idct
 from targets import header, row
 
 import signloop
-from signloop.decoder.gamp import constants
+from signloop.decoder.gamp import constants, doubt
 from signloop.decoder.gamp.contest import Contest
 from signloop.decoder.gamp.decoder import Gamp
 from signloop.decoder.gamp.doubt import Doubt
 from signloop.decoder.gamp.faults import Flips
+from signloop.decoder.gamp.memory import refine
 from signloop.decoder.gamp.memory.lattice import Lattice
 from signloop.decoder.gamp.memory.model import Memory
 from signloop.decoder.gamp.memory.recall import Recall
@@ -43,6 +44,7 @@ def changed(name, value):
 # How each is taken out, and the cases that it is for or might harm.
 WITHOUT = {
     "Doubt": (silenced(Doubt, "examine", 0.0), "spikes", "steps", "few bits"),
+    "Doubt of a new leader": (patch.object(doubt, "OVERTHROWN", math.inf), "speech", "steps"),
     "Following the encoder": (silenced(Contest, "_consult"), "few bits", "late", "steps"),
     "Checking the size": (silenced(Contest, "_check_size"), "huge bursts", "one block"),
     "Disowning": (silenced(Flips, "explain", False), "flips"),
@@ -54,13 +56,16 @@ WITHOUT = {
     "Rivals' following": (changed("ASTRAY", math.inf), "pulses on hiss"),
     "Memory": (silenced(Memory, "enter"), "ECG, 32"),
     "Its searches": (silenced(Recall, "search"), "ECG, 32", "gyroscope"),
+    "A frame's own spectrum": (changed("OWN_SPECTRUM", (0, 0.0, 12.0, 0.3)), "ringing"),
     "Its revisits": (changed("REVISIT_BITS", 0), "speech, sign rows", "ECG, sign rows"),
     "Forecasts": (silenced(Forecast, "enter"), "tones"),
+    "Coarse forecasts": (changed("FORECAST_BLUR", (0.0, 0.0)), "repeats"),
     "Support": (silenced(Support, "enter"), "drifting"),
     "Atoms": (silenced(Atoms, "enter"), "atoms"),
     "Hiss": (silenced(Hiss, "enter"), "power law"),
     "Refining": (changed("SHORTEST_REFINED", math.inf), "ECG, 256", "speech"),
     "The lattice": (silenced(Lattice, "find"), "scope"),
+    "Checking it": (silenced(refine, "_misfit", 0.0), "noisy levels"),
 }
 
 
@@ -79,6 +84,7 @@ def cases(data):
     tones = np.sin(0.213 * time) + 0.6 * np.sin(0.911 * time) + 0.3 * np.sin(1.77 * time)
     atoms = rng.permuted(np.pad(rng.normal(size=(8, 3)), ((0, 0), (0, 253))), axis=1)
     bursts = np.sin(time / 9) * (time // 450 % 3 == 2) + 1e-4 * rng.normal(size=len(time))
+    hiss = np.random.default_rng(2).normal(size=len(time))
     return {
         "few bits": (None, {"frames": 200, "sparsity": 3, "bits": 100}),
         "short and sparse": (None, {**SHORT, "frames": 300, "sparsity": 3, "bits": 48}),
@@ -89,6 +95,12 @@ def cases(data):
         "power law": (None, {"frames": 16, "synthetic": "power-law", "decay": 1.5, "bits": 400}),
         "atoms": (idct(atoms, norm="ortho").ravel(), LONG),
         "tones": (tones, LONG),
+        "repeats": (np.resize(np.random.default_rng(1).normal(size=300), 4096), LONG),
+        "ringing": (
+            (300 * np.sin(0.45 * time) * np.exp(-(((time - 300) / 25) ** 2)) + hiss)[:400],
+            {},
+        ),
+        "noisy levels": (np.rint(abs(time / 100 % 20 - 10)) + 0.06 * hiss, SHORT),
         "spikes": ((np.sin(0.1 * time) + 10 * (time % 701 == 700))[:2200], {}),
         "steps": (np.repeat(rng.normal(size=9), 230), {"link": "geo"}),
         "huge bursts": (1e9 * bursts[896:1920], {**SHORT, "delay": "100ms"}),

@@ -30,10 +30,25 @@ def test_steady_tones_off_the_grid(frame, block):
     assert snr_db(signal[2048:], decoded[2048:]) > 40
 
 
-def test_frames_that_repeat_go_on_gaining():
-    frame = np.random.default_rng(0).standard_normal(64)
-    snr = signloop.simulate(np.tile(frame, 30), frame=64, bits=128, block=8).snr_db
-    assert snr[-5:].min() > snr[0] + 20
+@pytest.mark.parametrize(("frame", "period"), [(64, 64), (256, 64), (256, 300)])
+def test_frames_that_repeat_go_on_gaining(frame, period):
+    signal = np.resize(np.random.default_rng(0).standard_normal(period), 20 * frame)
+    snr = signloop.simulate(signal, frame=frame, bits=2 * frame, block=16).snr_db
+    assert snr[-3:].min() > snr[0] + 30
+
+
+def test_an_event_is_decoded_under_its_own_spectrum(monkeypatch):
+    """Nothing in the noise before it tells how this burst rings."""
+    time = np.arange(400)
+    signal = 300 * np.sin(0.45 * time) * np.exp(-(((time - 300) / 25) ** 2))
+    signal += np.random.default_rng(0).standard_normal(400)
+
+    def mean_snr():
+        return np.mean([signloop.simulate(signal, seed=s).summary["snr_db"] for s in range(6)])
+
+    whole = mean_snr()
+    monkeypatch.setattr(constants, "OWN_SPECTRUM", (0, *constants.OWN_SPECTRUM[1:]))
+    assert whole > mean_snr() + 2
 
 
 def test_a_support_that_stays_is_used():
@@ -54,6 +69,16 @@ def test_a_converters_levels_are_recovered_and_the_gain_is_predicted():
     on, off = (signloop.simulate(signal, **sizes) for signal in (np.rint(smooth), dithered))
     assert np.median(on.error[8:]) < np.median(off.error[8:]) / 2
     assert 1 / 3 < np.median(on.error[8:] / on.predicted_error[8:]) < 2
+
+
+@pytest.mark.parametrize("frame", [32, 256])
+def test_noise_on_evenly_spaced_levels_is_not_snapped_away(frame):
+    time = np.arange(4096)
+    signal = np.rint(abs(time / 100 % 20 - 10)) + np.random.default_rng(0).normal(0, 0.06, 4096)
+    result = signloop.simulate(signal, frame=frame, bits=2 * frame, block=16)
+    ratios = result.error / result.predicted_error
+    assert np.median(ratios) < 10 ** (4 / 20)
+    assert np.mean(ratios > 10**0.5) < 0.07
 
 
 def test_long_frames_gain_from_their_patches(monkeypatch):
