@@ -32,8 +32,6 @@ BEHIND, RECENT_BITS, AHEAD = 30.0, 30, 1.0
 recent bits better than the encoder by AHEAD."""
 ASTRAY = 100.0
 """A rival with so many times the leader's error follows the encoder too, before it is outrun."""
-OVERTHROWN = 100.0
-"""A new leader with so many times the last one's error counts as a surprise."""
 PROOF = 3.0
 """The follower's head start."""
 IN_THE_RUNNING = 10.0
@@ -91,6 +89,8 @@ DRIFT_ALARM = 3.5
 """Deviations by which Σ t a must outgrow chance to start a search. 3 catches no more jumps."""
 LEAST_SCATTER = 0.2
 """On orthogonal rows, that scatter is no less than this share of independent ones'."""
+OVERTHROWN = 100.0
+"""A new leader with so many times the last one's error counts as a surprise."""
 DOUBTFUL = 0.5
 """A frame is unresolved while the chance that the claim stands is below this."""
 PROBE_COST_DB = 0.5
@@ -266,7 +266,7 @@ STEPPED = -2.0, (-2, -5, -7, -10)
 UNSEEN_LEVEL = -2.0, (3, 6, 9)
 """With no past, levels far beyond the distance join too. Rows that sum to zero hide an offset."""
 BURST = 2.0, 0.035
-"""A random walk's bursts: steps that follow the estimate's over so many samples, down to a share."""
+"""A burst's steps follow the estimate's over this many samples, down to this share."""
 OWN_SPECTRUM = 4, 1e-4, 12.0, 0.3
 """An autoregression that is fitted to the estimate itself: its order, UNSEEN and BURST. It finds a
 loud event that is smoother, or rings at another pitch, than anything before it."""

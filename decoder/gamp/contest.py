@@ -70,24 +70,19 @@ class Contest:
             # The encoder's probes were skipped too, and any that failed must still be judged.
             if (failed := self.hypotheses[0].look_back(start)) is None:
                 return
-            self._examine(failed)
+            self._examine(failed, self.hypotheses[0])
         else:
             for stop in self._strides(start, count):
                 start, self._count, former = self._count, stop, self.hypotheses[0]
                 for hypothesis in self.hypotheses:
                     hypothesis.advance(stop)
                 self._rank()
-                # A far wider rival that takes the lead has shown a jump, but may not suit it.
-                leader = self.hypotheses[0]
-                if leader is not former and leader.error > tuned.OVERTHROWN * former.error:
-                    self._recover(math.sqrt(leader.error))
-                else:
-                    self._examine(start)
+                self._examine(start, former)
         if hinter:
             self._consult(hinter)
 
-    def _examine(self, start: int) -> None:
-        if distance := self._doubt.examine(self.hypotheses[0], start):
+    def _examine(self, start: int, former: Hypothesis) -> None:
+        if distance := self._doubt.examine(self.hypotheses[0], start, former):
             self._recover(distance)
 
     def _skip(self, hinter: Hinter) -> bool:

@@ -2,7 +2,8 @@
 
 The odds of each distance are those of `sensing/probing.py`, weighed by the leader's cavities.
 A search begins at a bit that the leader ruled out, or when the bits follow the error. That shows in
-one column if one coefficient is at fault, and otherwise in the length of Σ t a.
+one column if one coefficient is at fault, and otherwise in the length of Σ t a. A far wider
+rival that takes the lead needs no search.
 """
 
 import math
@@ -21,6 +22,7 @@ from signloop.decoder.gamp.constants import (
     DRIFT_ALARM,
     FOLLOWS,
     LEAST_SCATTER,
+    OVERTHROWN,
     PASSED,
     WARY_ODDS,
 )
@@ -162,8 +164,13 @@ class Doubt:
         """Search for a frame of which nothing is known."""
         self.searching, self._since, self._odds, self._near = True, 0, odds, 0.0
 
-    def examine(self, leader: Hypothesis, start: int) -> float:
-        """Judge the bits from `start` on. Returns the distance once it is proved, or 0."""
+    def examine(self, leader: Hypothesis, start: int, former: Hypothesis) -> float:
+        """Judge the bits from `start` on, before which `former` led.
+
+        Returns the distance once it is proved, or 0.
+        """
+        if leader.error > OVERTHROWN * former.error:  # it has shown a jump, but may not suit it
+            return math.sqrt(leader.error)
         taken, stop = leader.taken, leader.count
         dense = isinstance(taken.rows, DenseRows)
         features = taken.dense.features(leader.basis, stop) if dense else _NO_ROWS
@@ -206,6 +213,7 @@ class Doubt:
         )
         if octave == 0 and not self.serious:  # a long ladder can end before the odds agree
             self.searching, self._odds = False, min(self._odds, WARY_ODDS)
+            self._suspects[:] = 0.0
         return min(math.ldexp(claimed, octave), _FARTHEST) if octave > 0 else 0.0
 
     def _drifts_on_fast_rows(self, leader: Hypothesis, start: int) -> bool:

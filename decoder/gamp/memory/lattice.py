@@ -17,7 +17,7 @@ _SPAN = 1024  # deviations either side of the median that are looked at
 _PEAK = 0.15  # in both halves of the samples
 _HARMONIC = 0.7  # of the highest contrast, which the true spacing reaches too
 _LEAST_BLUR = 1e-3  # of a spacing: no converter's levels are more even
-_OFF_LATTICE = 0.005  # the share of samples that are allowed to lie anywhere
+_OFF_LATTICE = 0.02  # the share of samples that are allowed to lie anywhere
 
 
 class Lattice(NamedTuple):

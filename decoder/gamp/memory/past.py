@@ -114,8 +114,10 @@ class Past:
         store[0, start : self._end], store[1, start : self._end] = samples, errors
         self.next_frame = frame + 1
         self._rates.clear()
-        self.__dict__.pop("_forecast", None)
+        for cached in ("floor", "forecast"):
+            self.__dict__.pop(cached, None)
 
+    @cached_property
     def floor(self) -> float:
         """About the variance of the recent samples, with outliers and changes of level left out."""
         steps = np.diff(self.samples[-_FORECAST_SPAN // 2 :], prepend=0.0)
@@ -129,15 +131,12 @@ class Past:
             self._rates[basis] = float(np.log2(1 + coefficients**2 / error).mean()) / 2
         return self._rates[basis]
 
+    @cached_property
     def forecast(self) -> tuple[Floats, float] | None:
         """The next frame (N,), and the squared error that its method made on the last one.
 
         The method is the better of an autoregression and a repeat.
         """
-        return self._forecast
-
-    @cached_property
-    def _forecast(self) -> tuple[Floats, float] | None:
         size, samples = self._size, self.samples
         if len(samples) < 2 * size:
             return None

@@ -98,7 +98,7 @@ class Recall(Bank):
     def _go_on(
         self, coefficients: Floats, level: float, unseen: float
     ) -> tuple[Floats, Floats, Floats, float]:
-        """An autoregression from the context, whose innovations are as large as its misses there."""
+        """An autoregression from the context, with innovations as large as its misses there."""
         return priors.autoregressive(
             coefficients, level, self._context, self._doubts, self._shared,
             unseen * self._usual_error, self._size,

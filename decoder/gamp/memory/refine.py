@@ -136,8 +136,8 @@ class Refiner:
         # Noise on the levels, or a sample on the wrong one, shows only in the bits.
         error = float(errors.sum())
         misfit = _misfit(winner, snapped, float(claims.sum()), error, flips)
-        share, doubt = misfit / (misfit + error), min(tuned.HIDDEN_MISFIT * misfit / error, 1.0)
-        return snapped + share * (samples - snapped), claims + doubt * (errors - claims)
+        kept, doubt = misfit / (misfit + error), min(tuned.HIDDEN_MISFIT * misfit / error, 1.0)
+        return snapped + kept * (samples - snapped), claims + doubt * (errors - claims)
 
 
 def _thresholds(winner: Hypothesis) -> Floats:

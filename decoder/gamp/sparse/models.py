@@ -146,7 +146,7 @@ class Sparse(Model):
             taken, prior, (offset, bias), stream.flips.rate, self.noise, forecast
         )
         if self.noise.present and stream.past and len(stream.past.samples) and forecast is None:
-            fit.floor = stream.setup.frame * stream.past.floor()
+            fit.floor = stream.setup.frame * stream.past.floor
         return fit
 
     def _prepare(self, prior: Prior) -> None:
@@ -163,14 +163,18 @@ class Sparse(Model):
         return Estimate(basis, mean, variance, stream.conditions)
 
 
-class Atoms(Sparse):
-    """A few of a transform's coefficients, at any places, are all that the frame has."""
-
-    _suffix = "+atoms"
+class Variant(Sparse):
+    """It has the basis of a `plain` model, and enters only where the last frames suggest it."""
 
     def __init__(self, plain: Sparse) -> None:
         super().__init__(plain.stream, plain.basis, plain.noise)
         self._plain = plain
+
+
+class Atoms(Variant):
+    """A few of a transform's coefficients, at any places, are all that the frame has."""
+
+    _suffix = "+atoms"
 
     def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
         return super().enter(taken, distance) if self.won_last or self._is_likely() else None
@@ -202,7 +206,7 @@ class Forecast(Sparse):
 
     def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
         stream, past = self.stream, self.stream.past
-        if not (past and past.next_frame == taken.frame and (forecast := past.forecast())):
+        if not (past and past.next_frame == taken.frame and (forecast := past.forecast)):
             return None
         # A forecast from coarse frames cannot show a gain, but only that it was as good as they.
         gain, blur, most = tuned.FORECAST_GAIN, *tuned.FORECAST_BLUR
@@ -222,13 +226,13 @@ class Forecast(Sparse):
         return Estimate(*hypothesis.moments(self.basis), self.stream.conditions)
 
 
-class Support(Sparse):
+class Support(Variant):
     """The nonzeros lie at or beside those of the last frame, which `plain` or this model won."""
 
     _suffix = "+support"
 
     def __init__(self, plain: Sparse) -> None:
-        super().__init__(plain.stream, plain.basis, plain.noise)
+        super().__init__(plain)
         self.support = plain.support
 
     def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
@@ -257,22 +261,21 @@ class Support(Sparse):
         prior.layout = support_layout(prior.layout, self.support[-1])
 
 
-class Hiss(Sparse):
+class Hiss(Variant):
     """A few large samples stand on small ones, which `plain` has taken for noise."""
 
     _suffix = "+hiss"
 
     def __init__(self, plain: Sparse) -> None:
-        super().__init__(plain.stream, plain.basis, Noise())
-        self._plain = plain
-        self._hiss = 0.0
+        super().__init__(plain)
+        self.noise, self._hiss = Noise(), 0.0
 
     def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
         stream, noise = self.stream, self._plain.noise
         if not self.won_last:
             self._hiss = noise.expect(stream.energy) / stream.setup.frame if noise.present else 0.0
             if stream.past and len(stream.past.samples) and stream.snr_db < tuned.HISS_DB:
-                self._hiss = max(self._hiss, stream.past.floor())
+                self._hiss = max(self._hiss, stream.past.floor)
         if not self._hiss:
             return None
         # Its large samples may be rare, so they keep the stream's usual size through quiet frames.
