@@ -231,9 +231,9 @@ CONTEXT = 12
 NEIGHBOURS, SOUGHT = 32, 56
 """Past stretches behind a Gaussian, and behind one that a search finds. Fewer overfit the bits, and
 more blur a beat's timing."""
-SEARCHES, SEARCHED_BITS = (0.37, 0.75), 128
+SEARCHES, SEARCHED_BITS = (0.25, 0.6, 1.0), 128
 """A frame is searched at these shares of its bits, or of its first so many. A Gaussian that joins
-must take in all the bits so far, and more searches gain under 0.1 dB."""
+must take in all the bits so far, so each search costs about 5% of a short frame's time."""
 NEIGHBOUR_SLACK, NEIGHBOUR_FLOOR, NEIGHBOUR_WHITE = 0.04, 0.6, 0.15
 """Added to their variance: a share of their own, and of the usual error, smooth and white."""
 SCALE_STEP, SCALE_COST = 4.5, 0.65
@@ -255,8 +255,8 @@ FIXED = (
     ((0.7,), 0.3, 0.0, (3, 4, 5, 6, 7)),  # a knock, which no smooth one can follow
 )
 """Those for what the past has not shown: coefficients and UNSEEN. Wide members catch a jump."""
-NEAR = 48, 0.8, (0, 1, 2)
-"""Gaussians of so many stretches that match the context."""
+NEAR = 96, 0.8, (0, 1, 2)
+"""Gaussians of so many stretches that match the context, which cover a beat's timing."""
 LATE = ((-4.0, (0,)), (-3.0, (0, 1, 2)), (-1.8, (0, 1)))
 """The bursts, own spectrum and neighbours of a search. They pay for being chosen by the bits."""
 WIDE_STEPS = (-2, 0, 1)
@@ -279,9 +279,6 @@ LATELY = 0.22, 0.6, 0.95
 """The rate at which the last misses are averaged, their share in the next, and how that fades."""
 AS_MEDIAN, TEMPERED = 0.8, 0.65
 """Powers of a Gaussian's deviation, and of its evidence in the result. One frame's is noisy."""
-AS_TYPICAL = 2.0
-"""That first power in the predicted error. At AS_MEDIAN, the wide Gaussians that a short frame
-cannot rule out put it 2 dB above the usual one."""
 NARROWED = 0.6
 """The encoder is told this share of the variances. Its steps would overshoot narrow ones."""
 RECENT, USUAL_SPAN, GAP_SPAN = 48, 128, 1024
@@ -327,6 +324,8 @@ MISFIT = 100.0, 0.3
 that is taken. A higher one would doubt frames that contradict no bit."""
 HIDDEN_MISFIT = 2.5
 """The error that it is taken to have, over that. Its levels were chosen to suit the same bits."""
+MISFIT_FRAMES = 7
+"""The median of so many frames' misfits counts too, since one frame's bits can miss a noise."""
 LATTICE_EVERY = 2048, 512
 """Samples between searches for a converter's levels, while none are known and while some are."""
 

@@ -174,14 +174,14 @@ class Bank(Hypothesis):
     @property
     def error(self) -> float:
         if self._error is None:
-            self._error = filters.marginals(self._filters, 1.0, tuned.AS_MEDIAN)[2]
+            self._error = filters.marginals(self._filters, 1.0)[2]
         return self._error
 
     def samples(self) -> Floats:
-        return filters.marginals(self._filters, tuned.TEMPERED, tuned.AS_MEDIAN)[0]
+        return filters.marginals(self._filters, tuned.TEMPERED)[0]
 
     def sample_errors(self) -> Floats:
-        return filters.marginals(self._filters, tuned.TEMPERED, tuned.AS_TYPICAL)[1]
+        return filters.marginals(self._filters, tuned.TEMPERED)[1]
 
     def moments(self, preferred: str) -> tuple[str, Floats, Floats]:
         analysis = get_basis(preferred, self._size).analysis

@@ -165,18 +165,18 @@ def revisit(
 
 
 @fast_kernel
-def _centre(filters: Filters, trust: float, power: float) -> tuple[Floats, Floats]:
+def _centre(filters: Filters, trust: float) -> tuple[Floats, Floats]:
     """The weights of those in use, with their evidence taken to the power `trust`, and their mean.
 
-    Each is also weighed down by that `power` of its deviation, much as a median would have it. A
-    threshold should follow that, and the mean of a mixture with wide members says little.
+    Each is also weighed down by its deviation, nearly as a median would have it. A threshold should
+    follow that, and the mean of a mixture with wide members says little.
     """
     used = filters.order[: filters.alive[0]]
     weights, leader = np.empty(len(used)), filters.means[used[0]]
     for place, k in enumerate(used):
         behind = filters.log_weights[k] - filters.log_weights[used[0]]
         spread = abs(np.trace(filters.covariances[k]))
-        weights[place] = math.exp(trust * behind - power / 2 * math.log(spread))
+        weights[place] = math.exp(trust * behind - AS_MEDIAN / 2 * math.log(spread))
     weights /= weights.sum()
     mean = np.zeros(len(leader))
     for place, k in enumerate(used):
@@ -187,9 +187,9 @@ def _centre(filters: Filters, trust: float, power: float) -> tuple[Floats, Float
 
 
 @fast_kernel
-def marginals(filters: Filters, trust: float, power: float) -> tuple[Floats, Floats, float]:
+def marginals(filters: Filters, trust: float) -> tuple[Floats, Floats, float]:
     """The mixture's samples (N,), their variances, and the sum of those."""
-    weights, mean = _centre(filters, trust, power)
+    weights, mean = _centre(filters, trust)
     variances = np.full(len(mean) + OFFSET, 1e-160)
     for weight, k in zip(weights, filters.order):  # noqa: B905
         for j in range(len(variances) if weight > _NEGLIGIBLE else 0):
@@ -201,7 +201,7 @@ def marginals(filters: Filters, trust: float, power: float) -> tuple[Floats, Flo
 @fast_kernel
 def mix(filters: Filters) -> tuple[Floats, Floats]:
     """The mixture's mean (N + 2,) and covariance."""
-    weights, mean = _centre(filters, 1.0, AS_MEDIAN)
+    weights, mean = _centre(filters, 1.0)
     size = len(mean)
     covariance, away = np.zeros((size, size)), np.empty(size)
     for weight, k in zip(weights, filters.order):  # noqa: B905

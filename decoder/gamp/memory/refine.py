@@ -12,6 +12,9 @@ D blends the winner's own answer with those of `patches`, and last of all applie
 Short frames have no patches, and are refined only if there is a lattice.
 """
 
+from collections import deque
+from statistics import median_high
+
 import numpy as np
 
 from signloop.base.arrays import Floats
@@ -100,6 +103,7 @@ class Refiner:
     def __init__(self, past: Past) -> None:
         self._past = past
         self._lattice: Lattice | None = None
+        self._misfits: deque[float] = deque(maxlen=tuned.MISFIT_FRAMES)  # over the plain errors
         self._seen = self._due = 0  # samples
         # Loaded now, since a warm-up's frames are too short to need them.
         pass_lifts(bit_sites(np.empty(0), 0.0)[1], 0)
@@ -135,8 +139,9 @@ class Refiner:
         ) or self._lattice.snap(samples, errors)
         # Noise on the levels, or a sample on the wrong one, shows only in the bits.
         error = float(errors.sum())
-        misfit = _misfit(winner, snapped, float(claims.sum()), error, flips)
-        kept, doubt = misfit / (misfit + error), min(tuned.HIDDEN_MISFIT * misfit / error, 1.0)
+        self._misfits.append(_misfit(winner, snapped, float(claims.sum()), error, flips) / error)
+        misfit = max(self._misfits[-1], median_high(self._misfits))
+        kept, doubt = misfit / (misfit + 1), min(tuned.HIDDEN_MISFIT * misfit, 1.0)
         return snapped + kept * (samples - snapped), claims + doubt * (errors - claims)
 
 
