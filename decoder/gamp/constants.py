@@ -319,11 +319,9 @@ SHAPE_SPAN, OWN_PATCHES, QUIET_PATCH = 1024, 4.0, 0.3
 under this share of the median power, which are mostly error, count less."""
 SHAPE_FLOOR = 0.01
 """White noise in that shape, over a sample's error. More would fill a signal's empty bands."""
-MISFIT = 100.0, 0.3
-"""The most error that a frame on a lattice may have, over its own without one, and the quantile
-that is taken. A higher one would doubt frames that contradict no bit."""
-HIDDEN_MISFIT = 2.5
-"""The error that it is taken to have, over that. Its levels were chosen to suit the same bits."""
+MOST_MISFIT, HIDDEN_MISFIT = 100.0, 2.5
+"""A frame on a lattice: the most error that its bits may show, over its error without one; and the
+true error over what they show, since its levels were chosen to suit the same bits."""
 MISFIT_FRAMES = 7
 """The median of so many frames' misfits counts too, since one frame's bits can miss a noise."""
 LATTICE_EVERY = 2048, 512

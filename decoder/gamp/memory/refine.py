@@ -155,12 +155,10 @@ def _misfit(
 ) -> float:
     """The squared error of `samples` (N,), beyond the `claimed`, that the winner's bits call for.
 
-    Each error v from `claimed` to well past `plain` is weighed by Π Z(t (a·x − τ) / √(v + noise)).
+    It is the v, from `claimed` to well past `plain`, that maximises Π Z(t (a·x − τ) / √(v + noise)).
     """
     taken, count = winner.taken, winner.count
     leads = taken.bits[:count] * (taken.rows.apply(samples, 0, count) - _thresholds(winner))
-    most, quantile = tuned.MISFIT
-    totals = np.geomspace(claimed, max(most * plain, claimed), _MISFITS)
+    totals = np.geomspace(claimed, max(tuned.MOST_MISFIT * plain, claimed), _MISFITS)
     fits = log_likelihoods(leads, np.full(count, winner.noise), totals, flips)
-    weights = np.exp(fits - fits.max()).cumsum()
-    return float(totals[weights.searchsorted(quantile * weights[-1])]) - claimed
+    return float(totals[fits.argmax()]) - claimed
