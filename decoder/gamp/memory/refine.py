@@ -155,7 +155,7 @@ def _misfit(
 ) -> float:
     """The squared error of `samples` (N,), beyond the `claimed`, that the winner's bits call for.
 
-    It is the v, from `claimed` to well past `plain`, that maximises Π Z(t (a·x − τ) / √(v + noise)).
+    The error v, from `claimed` to well past `plain`, maximises Π Z(t (a·x − τ) / √(v + noise)).
     """
     taken, count = winner.taken, winner.count
     leads = taken.bits[:count] * (taken.rows.apply(samples, 0, count) - _thresholds(winner))
