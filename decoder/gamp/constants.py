@@ -90,7 +90,7 @@ DRIFT_ALARM = 3.5
 LEAST_SCATTER = 0.2
 """On orthogonal rows, that scatter is no less than this share of independent ones'."""
 OVERTHROWN = 100.0
-"""A new leader with so many times the last one's error counts as a surprise."""
+"""A leader with so many times its first error, or the last leader's, counts as a surprise."""
 DOUBTFUL = 0.5
 """A frame is unresolved while the chance that the claim stands is below this."""
 PROBE_COST_DB = 0.5

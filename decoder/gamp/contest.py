@@ -63,6 +63,7 @@ class Contest:
         elif not self.hypotheses:
             self.hypotheses = [Silence(taken, setup.frame, FAINTEST)]
             self._doubt.begin(UNKNOWN_ODDS)
+        self._first_error = self.hypotheses[0].error  # or the first since a surprise
 
     def update(self, count: int, hinter: Hinter | None = None) -> None:
         start = self._count
@@ -70,19 +71,21 @@ class Contest:
             # The encoder's probes were skipped too, and any that failed must still be judged.
             if (failed := self.hypotheses[0].look_back(start)) is None:
                 return
-            self._examine(failed, self.hypotheses[0])
+            self._examine(failed, self._first_error)
         else:
             for stop in self._strides(start, count):
                 start, self._count, former = self._count, stop, self.hypotheses[0]
+                before = former.error
                 for hypothesis in self.hypotheses:
                     hypothesis.advance(stop)
                 self._rank()
-                self._examine(start, former)
+                deposed = self.hypotheses[0] is not former
+                self._examine(start, min(before, former.error) if deposed else self._first_error)
         if hinter:
             self._consult(hinter)
 
-    def _examine(self, start: int, former: Hypothesis) -> None:
-        if distance := self._doubt.examine(self.hypotheses[0], start, former):
+    def _examine(self, start: int, claimed: float) -> None:
+        if distance := self._doubt.examine(self.hypotheses[0], start, claimed):
             self._recover(distance)
 
     def _skip(self, hinter: Hinter) -> bool:
@@ -368,3 +371,4 @@ class Contest:
                     newcomer.advance(stop)
                 hypotheses.append(newcomer)
         self._rank()
+        self._first_error = max(hypotheses[0].error, distance**2)

@@ -2,8 +2,8 @@
 
 The odds of each distance are those of `sensing/probing.py`, weighed by the leader's cavities.
 A search begins at a bit that the leader ruled out, or when the bits follow the error. That shows in
-one column if one coefficient is at fault, and otherwise in the length of Σ t a. A far wider
-rival that takes the lead needs no search.
+one column if one coefficient is at fault, and otherwise in the length of Σ t a. A leader whose
+error has leapt, or far exceeds the last leader's, needs no search.
 """
 
 import math
@@ -164,12 +164,12 @@ class Doubt:
         """Search for a frame of which nothing is known."""
         self.searching, self._since, self._odds, self._near = True, 0, odds, 0.0
 
-    def examine(self, leader: Hypothesis, start: int, former: Hypothesis) -> float:
-        """Judge the bits from `start` on, before which `former` led.
+    def examine(self, leader: Hypothesis, start: int, earlier: float) -> float:
+        """Judge the bits from `start` on. This leader or the last one had the `earlier` error.
 
         Returns the distance once it is proved, or 0.
         """
-        if leader.error > OVERTHROWN * former.error:  # it has shown a jump, but may not suit it
+        if leader.error > OVERTHROWN * earlier:  # it has shown a jump, but may not suit it
             return math.sqrt(leader.error)
         taken, stop = leader.taken, leader.count
         dense = isinstance(taken.rows, DenseRows)

@@ -14,6 +14,7 @@ from signloop.base.arrays import Floats
 _FEWEST_SAMPLES = 200
 _FINEST, _COARSEST = 3.0, 100.0  # spacings that are sought, in deviations of the error
 _SPAN = 1024  # deviations either side of the median that are looked at
+_FEWEST_VALUES = 6.0  # in real use. A few plateaus fit some lattice by chance
 _PEAK = 0.15  # in both halves of the samples
 _HARMONIC = 0.7  # of the highest contrast, which the true spacing reaches too
 _LEAST_BLUR = 1e-3  # of a spacing: no converter's levels are more even
@@ -58,6 +59,9 @@ class Lattice(NamedTuple):
             contrast.max() < least
             or min((half[peak] * np.exp(-1j * phase)).real for half in halves) < least
         ):
+            return None
+        counts = np.unique(np.rint(away / spacing + phase / (2 * math.pi)), return_counts=True)[1]
+        if len(away) ** 2 < _FEWEST_VALUES * (counts @ counts):
             return None
         origin = centre - phase / (2 * math.pi) * spacing * deviation
         return cls._fitted(centre + away * deviation, origin, spacing * deviation)
