@@ -34,8 +34,8 @@ def fast_kernel[Function: Callable[..., Any]](function: Function) -> Function:
 def borrowed(_: Any, array: Any) -> Any:
     """`borrowed(array)`, in a kernel: a view whose own views are not counted.
 
-    Counting is atomic, and can take a tenth of a loop over short rows. Borrow only an argument that
-    Python passed, which outlives the call, and never return the view.
+    Counting is atomic, and can take a tenth of a loop over short rows. Borrow only an argument,
+    which outlives the call, and never return the view.
     """
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:

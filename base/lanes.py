@@ -4,7 +4,7 @@ A compiler may not reorder a sum that two hosts must agree on, so it adds one te
 fix an order that processors are good at. Each lane is plain IEEE arithmetic, so the result is the
 same whether the host takes eight at once, two or one. Lanes have + − ×, with lanes or a number.
 
-These functions work only inside a kernel. Lanes past a vector's end read as 0, and are not written.
+Lanes exist only inside a kernel. Those past a vector's end read as 0, and are not written.
 """
 
 import operator
@@ -14,6 +14,9 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
+
+from signloop.base.arrays import Floats
+from signloop.base.jit import exact_kernel
 
 LANES = 8
 Lanes = Any
@@ -150,3 +153,31 @@ def _define(symbol: Any, instruction: str) -> None:
 _define(operator.add, "fadd")
 _define(operator.sub, "fsub")
 _define(operator.mul, "fmul")
+
+
+@exact_kernel
+def dot(first: Floats, second: Floats) -> float:
+    sums, whole = no_lanes(), len(first) // LANES
+    for group in range(whole):
+        sums = sums + load(first, LANES * group) * load(second, LANES * group)
+    return float(add_up(sums + load(first, LANES * whole) * load(second, LANES * whole)))
+
+
+@exact_kernel
+def total_of(values: Floats) -> float:
+    sums = no_lanes()
+    for j in range(0, len(values), LANES):
+        sums = sums + load(values, j)
+    return float(add_up(sums))
+
+
+@exact_kernel
+def add_scaled(total: Floats, factor: float, values: Floats) -> None:
+    for j in range(0, len(total), LANES):
+        store(total, j, load(total, j) + factor * load(values, j))
+
+
+@exact_kernel
+def padded(count: int) -> int:
+    """The least whole number of lanes that holds `count`. A row of that length is the fastest."""
+    return -(-count // LANES) * LANES

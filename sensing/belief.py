@@ -22,7 +22,17 @@ import numpy as np
 
 from signloop.base.arrays import Floats
 from signloop.base.jit import exact_kernel
-from signloop.base.lanes import LANES, add_up, load, no_lanes, pick, store
+from signloop.base.lanes import (
+    LANES,
+    add_scaled,
+    add_up,
+    dot,
+    load,
+    no_lanes,
+    pick,
+    store,
+    total_of,
+)
 from signloop.sensing.bases import OFFSET
 from signloop.sensing.likelihood import CURVATURE, SLOPE, place_of
 from signloop.sensing.limits import MAX_CORE, MAX_WINDOW, MOST_PENDING
@@ -107,28 +117,6 @@ class Coefficients(NamedTuple):
 def named(t: Floats) -> Coefficients:
     """The rows of an (9, N + 2) table by name. Python hands a kernel one array faster than many."""
     return Coefficients(t[0], t[1], t[2], t[3], t[4], t[5], t[6], t[7], t[8])
-
-
-@exact_kernel
-def dot(first: Floats, second: Floats) -> float:
-    sums, whole = no_lanes(), len(first) // LANES
-    for group in range(whole):
-        sums = sums + load(first, LANES * group) * load(second, LANES * group)
-    return float(add_up(sums + load(first, LANES * whole) * load(second, LANES * whole)))
-
-
-@exact_kernel
-def total_of(values: Floats) -> float:
-    sums = no_lanes()
-    for j in range(0, len(values), LANES):
-        sums = sums + load(values, j)
-    return float(add_up(sums))
-
-
-@exact_kernel
-def _add_scaled(total: Floats, factor: float, values: Floats) -> None:
-    for j in range(0, len(total), LANES):
-        store(total, j, load(total, j) + factor * load(values, j))
 
 
 @exact_kernel
@@ -416,7 +404,7 @@ def review(
             belief.multiplies += 2 * count
             continue
         if score:
-            _add_scaled(push, score, row)
+            add_scaled(push, score, row)
             belief.multiplies += count
         precision += curvature
         belief.row[kept], belief.score[kept], belief.curvature[kept] = (

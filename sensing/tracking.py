@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from signloop.base.arrays import Floats, Integers
 from signloop.base.jit import borrowed, exact_kernel
-from signloop.base.lanes import LANES, add_up, load, no_lanes
+from signloop.base.lanes import LANES, add_up, dot, load, no_lanes, total_of
 from signloop.sensing import probing
 from signloop.sensing.bases import BIAS, OFFSET
 from signloop.sensing.belief import (
@@ -26,13 +26,11 @@ from signloop.sensing.belief import (
     choose_core,
     core_spread,
     correlate,
-    dot,
     named,
     pin,
     remember,
     review,
     start_over,
-    total_of,
     total_variances,
     widen,
 )

@@ -43,18 +43,10 @@ class Gaussians(Prior):
         # Frames that have been far larger than the prior allows get a copy of it at their size.
         excess = shortfall(setup, norm, self._energy)
         ratios = np.array([1.0, excess] if excess > 1 else [1.0])
-        nothing, scales = np.zeros_like(self._covariances[0]), gain * gain * ratios
+        nothing = np.zeros_like(self._covariances[0])
         for weight, mean, shape in zip(self._weights, self._means, self._covariances, strict=True):
-            bank.join(
-                Family(
-                    gain * mean,
-                    shape,
-                    nothing,
-                    gain * gain,
-                    scales,
-                    np.log(weight * _STRETCHED ** np.arange(len(scales))),
-                )
-            )
+            log_weights = np.log(weight * _STRETCHED ** np.arange(len(ratios)))
+            bank.join(Family(gain * mean, shape, nothing, gain * gain, ratios, log_weights))
         bank.begin()
         return bank
 

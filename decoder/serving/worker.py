@@ -32,7 +32,7 @@ def is_costly(setup: Setup) -> bool:
 def open_frame_bytes(setup: Setup) -> int:
     """About the most that an open frame holds, in a stream that is not costly."""
     size = setup.frame + EXTRA
-    filters = _FILTERS * (size * size + 4 * setup.bits) * (setup.frame <= LONGEST_FRAME)
+    filters = _FILTERS * (size * (size + 7) + 4 * setup.bits) * (setup.frame <= LONGEST_FRAME)
     return _FRAME_BYTES + 8 * (size * (_ROW_COPIES * setup.bits + _COVARIANCES * size) + filters)
 
 

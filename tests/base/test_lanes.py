@@ -8,8 +8,7 @@ import numba
 import numpy as np
 import pytest
 
-from signloop.base.lanes import LANES, add_up, load, no_lanes, pick, store
-from signloop.sensing.belief import dot
+from signloop.base.lanes import LANES, add_up, dot, load, no_lanes, pick, store
 
 RNG = np.random.default_rng(0)
 
@@ -53,7 +52,7 @@ def test_a_strided_vector_is_refused():
 
 def test_a_processor_without_wide_registers_sums_alike(tmp_path):
     code = (
-        "import numpy as np; from signloop.sensing.belief import dot;"
+        "import numpy as np; from signloop.base.lanes import dot;"
         "print(dot(*np.random.default_rng(1).standard_normal((2, 1003))).hex())"
     )
     generic = {**os.environ, "NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}

@@ -14,12 +14,13 @@ import numpy as np
 
 from signloop.base.arrays import Floats, Singles
 from signloop.base.jit import fast_kernel
+from signloop.base.lanes import dot
 from signloop.decoder.gamp import constants as tuned
 from signloop.decoder.gamp.hypothesis import Hypothesis
 from signloop.decoder.gamp.memory import filters, kalman, priors
 from signloop.decoder.gamp.memory.filters import Family, Filters
 from signloop.decoder.gamp.memory.kalman import LEAD, SPREAD
-from signloop.sensing.bases import EXTRA, OFFSET, get_basis
+from signloop.sensing.bases import EXTRA, get_basis
 from signloop.sensing.rows import Measurements
 
 
@@ -34,7 +35,7 @@ class Scales(NamedTuple):
         return cls(tuned.SCALE_STEP ** np.array(steps), start - tuned.SCALE_COST * np.abs(steps))
 
     def family(self, mean: Floats, shape: Floats, fixed: Floats, scale: float) -> Family:
-        return Family(mean, shape, fixed, scale, scale * self.ratios, self.log_weights)
+        return Family(mean, shape, fixed, scale, self.ratios, self.log_weights)
 
 
 _WIDE = [
@@ -49,42 +50,41 @@ WIDENING = sum(len(scales.ratios) for scales in (*(wide for _, wide in _WIDE), _
 
 
 @lru_cache(maxsize=8)
-def _singles(basis: str, size: int) -> Singles:
-    return get_basis(basis, size).analysis.astype(np.float32)
+def _analyses(basis: str, size: int) -> tuple[Floats, Singles]:
+    analysis = get_basis(basis, size).analysis
+    return analysis, analysis.astype(np.float32)
 
 
 @fast_kernel
-def _centred(mixture: Filters, analysis: Floats) -> tuple[Floats, Singles, float]:
-    """The mean's coefficients (N + 2,), and the covariance in units of its trace, and that.
+def _centred(mixture: Filters, analysis: Floats, coefficients: Floats, singles: Singles) -> float:
+    """Write the mean's `coefficients` (N + 2,), and the covariance over its trace. Returns that.
 
     Single precision halves a block's largest product, whose result only steers the encoder.
     """
     mean, covariance = filters.mix(mixture)
-    size, unit = len(mean), np.trace(covariance)
+    size, unit = len(covariance), 0.0
     # The basis is orthonormal only to nine places, so the level goes round it.
-    level, coefficients, singles = mean[0], np.zeros(size), np.empty((size, size), np.float32)
+    level = mean[0]
     for j in range(size - EXTRA):
         mean[j] -= level
-    mean[OFFSET] = level * math.sqrt(size - EXTRA)
+    mean[size - EXTRA] = level * math.sqrt(size - EXTRA)
     for i in range(size):
-        total = 0.0
+        unit += covariance[i, i]
+    for i in range(size):
+        coefficients[i] = dot(analysis[i], mean)
         for j in range(size):
-            total += analysis[i, j] * mean[j]
             singles[i, j] = covariance[i, j] / unit
-        coefficients[i] = total
-    return coefficients, singles, unit
+    return unit
 
 
 @fast_kernel
-def _diagonal(left: Singles, right: Singles, unit: float) -> Floats:
+def _diagonal(left: Singles, right: Singles, unit: float, diagonal: Floats) -> None:
     """That of `unit` × `left` `right`ᵀ."""
-    diagonal = np.empty(len(left))
     for i in range(len(left)):
         total = np.float32(0.0)
         for j in range(len(left)):
             total += left[i, j] * right[i, j]
         diagonal[i] = unit * abs(total)
-    return diagonal
 
 
 class Bank(Hypothesis):
@@ -107,11 +107,8 @@ class Bank(Hypothesis):
         features = taken.dense.features("identity")
         count, width = features.shape
         self._size = size = width - EXTRA
-        self._filters = Filters(
-            np.zeros(1, np.int64), np.arange(capacity), np.zeros(capacity),
-            np.empty((capacity, width)), np.empty((capacity, width, width)),
-            np.empty((capacity, count, 4)),
-        )  # fmt: skip
+        self._filters = Filters.empty(capacity, count, width)
+        self._marginals, self._singles = np.empty((2, size)), np.empty((width, width), np.float32)
         self._bias, self._flips = bias, flips
         self._measured = features, taken.effective, taken.bits
         self._error: float | None = None
@@ -126,7 +123,7 @@ class Bank(Hypothesis):
     def begin(self) -> None:
         filters.rank(self._filters, math.inf)
         mean, covariance = filters.mix(self._filters)
-        self._forecast = mean[:OFFSET], covariance[:OFFSET, :OFFSET]
+        self._forecast = mean[: self._size], covariance[: self._size, : self._size]
 
     def search(self) -> None:
         """Bring in Gaussians that suit what the bits have shown."""
@@ -156,8 +153,8 @@ class Bank(Hypothesis):
             self.join(scales.family(centre, driven, shifted, scale))
         walk = priors.driven(np.ones(1), size, 1.0)
         walk *= distance**2 / float(np.trace(walk))
-        steps = _STEPPED.ratios
-        self.join(Family(centre, walk, fixed + level, steps[-1], steps, _STEPPED.log_weights))
+        steps, weights = _STEPPED
+        self.join(Family(centre, walk, fixed + level, steps[-1], steps / steps[-1], weights))
         if not self._knows_level:
             self.join(_BEYOND.family(centre, np.ones_like(walk), fixed + walk, level))
         filters.rank(self._filters, tuned.PRUNED)
@@ -174,20 +171,23 @@ class Bank(Hypothesis):
     @property
     def error(self) -> float:
         if self._error is None:
-            self._error = filters.marginals(self._filters, 1.0)[2]
+            self._error = filters.marginals(self._filters, 1.0, self._marginals)
         return self._error
 
     def samples(self) -> Floats:
-        return filters.marginals(self._filters, tuned.TEMPERED)[0]
+        filters.marginals(self._filters, tuned.TEMPERED, self._marginals)
+        return self._marginals[:1].flatten()
 
     def sample_errors(self) -> Floats:
-        return filters.marginals(self._filters, tuned.TEMPERED)[1]
+        filters.marginals(self._filters, tuned.TEMPERED, self._marginals)
+        return self._marginals[1:].flatten()
 
     def moments(self, preferred: str) -> tuple[str, Floats, Floats]:
-        analysis = get_basis(preferred, self._size).analysis
-        singles = _singles(preferred, self._size)
-        mean, covariance, unit = _centred(self._filters, analysis)
-        return preferred, mean, _diagonal(singles @ covariance, singles, tuned.NARROWED * unit)
+        analysis, singles = _analyses(preferred, self._size)
+        mean, variance = np.empty(len(singles)), np.empty(len(singles))
+        unit = _centred(self._filters, analysis, mean, self._singles)
+        _diagonal(singles @ self._singles, singles, tuned.NARROWED * unit, variance)
+        return preferred, mean, variance
 
     def cavities(self) -> tuple[Floats, Floats]:
         sites = self._filters.sites[self._filters.order[0], : self.count]
@@ -199,7 +199,7 @@ class Bank(Hypothesis):
             self._filters.means[leader], self._filters.sites[leader], self._measured[0],
             self.taken.bits, self.count, self.taken.rows.order, self.noise, self._flips,
         )  # fmt: skip
-        return pseudo[:OFFSET], noise
+        return pseudo[: self._size], noise
 
     def _revisit(self, start: int) -> None:
         self._error = None

@@ -7,11 +7,11 @@ import numpy as np
 
 from signloop.base.arrays import Floats
 from signloop.base.jit import fast_kernel
+from signloop.base.lanes import LANES, add_scaled, load, padded, store
 from signloop.decoder.gamp.constants import AS_MEDIAN
 from signloop.decoder.gamp.memory import kalman
 from signloop.decoder.gamp.memory.kalman import LEAD, SPREAD
 from signloop.decoder.likelihood import SCORING_FLIPS, bit_probability
-from signloop.sensing.bases import BIAS, OFFSET
 
 _ROUNDING = 1e-13  # of a covariance's trace: what float64 leaves of it after many updates
 _NEGLIGIBLE = 1e-3  # a weight that is not worth a pass over its covariance
@@ -24,7 +24,7 @@ class Family(NamedTuple):
     shape: Floats
     fixed: Floats
     scale: float  # the usual one. Narrower members have less of `fixed` too
-    scales: Floats
+    ratios: Floats  # of each member's scale to that
     log_weights: Floats
 
 
@@ -34,9 +34,18 @@ class Filters(NamedTuple):
     alive: Any
     order: Any
     log_weights: Floats  # (K,)
-    means: Floats  # (K, N + 2)
-    covariances: Floats  # (K, N + 2, N + 2)
+    means: Floats  # (K, N + 2), with the rows padded
+    covariances: Floats  # (K, N + 2, N + 2), likewise
     sites: Floats  # (K, M, 4)
+
+    @classmethod
+    def empty(cls, capacity: int, count: int, width: int) -> Filters:
+        row = padded(width)
+        return cls(
+            np.zeros(1, np.int64), np.arange(capacity), np.zeros(capacity),
+            np.empty((capacity, row)), np.empty((capacity, width, row)),
+            np.empty((capacity, count, 4)),
+        )  # fmt: skip
 
 
 @fast_kernel
@@ -113,24 +122,23 @@ def join(
 ) -> None:
     """Add a family, which takes in the first `count` bits. With no room, the lightest give way."""
     size = len(family.mean)
-    filters.alive[0] = min(filters.alive[0], len(filters.order) - len(family.scales))
-    for member, scale in enumerate(family.scales):
+    filters.alive[0] = min(filters.alive[0], len(filters.order) - len(family.ratios))
+    for member, ratio in enumerate(family.ratios):
         k = filters.order[filters.alive[0]]
         filters.alive[0] += 1
         mean, covariance, sites = filters.means[k], filters.covariances[k], filters.sites[k]
         trace = energy = 0.0
-        trust = min(scale / family.scale, 1.0)
+        scale, trust = ratio * family.scale, min(ratio, 1.0)
+        mean[:], covariance[size:], sites[:] = 0.0, 0.0, 0.0
         for i in range(size):
+            shape, fixed = family.shape[i], family.fixed[i]
+            for j in range(0, len(mean), LANES):
+                store(covariance[i], j, scale * load(shape, j) + trust * load(fixed, j))
             mean[i] = family.mean[i]
-            for j in range(size):
-                covariance[i, j] = scale * family.shape[i, j] + trust * family.fixed[i, j]
-            covariance[i, OFFSET] = covariance[i, BIAS] = 0.0
             trace, energy = trace + covariance[i, i], energy + mean[i] * mean[i]
         for i in range(size):
             covariance[i, i] += (_ROUNDING * trace + _ROUNDING**2 * energy) / size + 1e-160
-        covariance[size:] = 0.0
-        sites[:] = 0.0
-        mean[OFFSET], mean[BIAS], covariance[BIAS, BIAS] = 0.0, bias, bias_variance
+        mean[size + 1], covariance[size + 1, size + 1] = bias, bias_variance
         first = 0 * count  # a literal would compile `absorb` once more
         kalman.absorb(
             mean, covariance, sites, features, thresholds, bits, first, count, noise, flips
@@ -175,41 +183,45 @@ def _centre(filters: Filters, trust: float) -> tuple[Floats, Floats]:
     weights, leader = np.empty(len(used)), filters.means[used[0]]
     for place, k in enumerate(used):
         behind = filters.log_weights[k] - filters.log_weights[used[0]]
-        spread = abs(np.trace(filters.covariances[k]))
-        weights[place] = math.exp(trust * behind - AS_MEDIAN / 2 * math.log(spread))
+        spread = 0.0
+        for j in range(filters.covariances.shape[1]):
+            spread += filters.covariances[k, j, j]
+        weights[place] = math.exp(trust * behind - AS_MEDIAN / 2 * math.log(abs(spread)))
     weights /= weights.sum()
     mean = np.zeros(len(leader))
     for place, k in enumerate(used):
-        for j in range(len(mean)):
-            mean[j] += weights[place] * (filters.means[k, j] - leader[j])
-    mean += leader
+        for j in range(0, len(mean), LANES):
+            away = load(filters.means[k], j) - load(leader, j)
+            store(mean, j, load(mean, j) + weights[place] * away)
+    add_scaled(mean, 1.0, leader)
     return weights, mean
 
 
 @fast_kernel
-def marginals(filters: Filters, trust: float) -> tuple[Floats, Floats, float]:
-    """The mixture's samples (N,), their variances, and the sum of those."""
+def marginals(filters: Filters, trust: float, out: Floats) -> float:
+    """Write the mixture's samples and their variances to `out` (2, N). Returns the sum of those."""
     weights, mean = _centre(filters, trust)
-    variances = np.full(len(mean) + OFFSET, 1e-160)
+    samples, variances = out[0], out[1]
+    for j in range(len(samples)):
+        samples[j], variances[j] = mean[j], 1e-160
     for weight, k in zip(weights, filters.order):  # noqa: B905
-        for j in range(len(variances) if weight > _NEGLIGIBLE else 0):
+        for j in range(len(samples) if weight > _NEGLIGIBLE else 0):
             away = filters.means[k, j] - mean[j]
             variances[j] += weight * (abs(filters.covariances[k, j, j]) + away * away)
-    return mean[:OFFSET], variances, variances.sum()
+    return float(variances.sum())
 
 
 @fast_kernel
 def mix(filters: Filters) -> tuple[Floats, Floats]:
-    """The mixture's mean (N + 2,) and covariance."""
+    """The mixture's mean (N + 2,) and covariance, with the rows padded."""
     weights, mean = _centre(filters, 1.0)
-    size = len(mean)
-    covariance, away = np.zeros((size, size)), np.empty(size)
+    covariance, away = np.zeros(filters.covariances.shape[1:]), np.empty(len(mean))
     for weight, k in zip(weights, filters.order):  # noqa: B905
         if weight > _NEGLIGIBLE:
-            for j in range(size):
+            for j in range(len(mean)):
                 away[j] = filters.means[k, j] - mean[j]
-            own = filters.covariances[k]
-            for i in range(size):
-                for j in range(size):
-                    covariance[i, j] += weight * (own[i, j] + away[i] * away[j])
+            for i in range(len(covariance)):
+                for j in range(0, len(mean), LANES):
+                    own = load(filters.covariances[k, i], j) + away[i] * load(away, j)
+                    store(covariance[i], j, load(covariance[i], j) + weight * own)
     return mean, covariance

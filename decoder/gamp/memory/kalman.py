@@ -13,35 +13,45 @@ import math
 import numpy as np
 
 from signloop.base.arrays import Floats
-from signloop.base.jit import fast_kernel
+from signloop.base.jit import borrowed, fast_kernel
+from signloop.base.lanes import LANES, add_scaled, dot, load, no_lanes, store
 from signloop.decoder.likelihood import bit_site, pass_lifts
 
 QUADRATIC, LINEAR, LEAD, SPREAD = range(4)
 """Columns of `sites` (M, 4): λ, η, t g′ and v′."""
 
 _MOST_SHRINK = 0.95
-_ROWS = 4  # at a time, which quarters the traffic in the covariance
+ROWS = 4
+"""Vectors that pass over a covariance together, which quarters the traffic in it."""
 
 
 @fast_kernel
 def _times_four(
     covariance: Floats, a: Floats, b: Floats, c: Floats, d: Floats, out: Floats
 ) -> None:
-    for i in range(len(a)):
-        p = q = r = s = 0.0
-        for j in range(len(a)):
-            entry = covariance[i, j]
-            p, q, r, s = p + entry * a[j], q + entry * b[j], r + entry * c[j], s + entry * d[j]
-        out[0, i], out[1, i], out[2, i], out[3, i] = p, q, r, s
+    for j in range(0, covariance.shape[1], LANES):
+        p = q = r = s = no_lanes()
+        for i in range(len(covariance)):
+            entries = load(covariance[i], j)
+            p, q = p + entries * a[i], q + entries * b[i]
+            r, s = r + entries * c[i], s + entries * d[i]
+        store(out[0], j, p)
+        store(out[1], j, q)
+        store(out[2], j, r)
+        store(out[3], j, s)
 
 
 @fast_kernel
-def _subtract_four(covariance: Floats, gains: Floats, shrinks: Floats) -> None:
-    a, b, c, d = gains[0], gains[1], gains[2], gains[3]
-    for i in range(len(a)):
-        p, q, r, s = shrinks[0] * a[i], shrinks[1] * b[i], shrinks[2] * c[i], shrinks[3] * d[i]
-        for j in range(len(a)):
-            covariance[i, j] -= p * a[j] + q * b[j] + r * c[j] + s * d[j]
+def add_outers(covariance: Floats, vectors: Floats, weights: Floats) -> None:
+    """C += Σ w v vᵀ over `vectors` (k, n), where k is a multiple of `ROWS`."""
+    for k in range(0, len(vectors), ROWS):
+        a, b, c, d = vectors[k], vectors[k + 1], vectors[k + 2], vectors[k + 3]
+        for j in range(0, covariance.shape[1], LANES):
+            p, q = weights[k] * load(a, j), weights[k + 1] * load(b, j)
+            r, s = weights[k + 2] * load(c, j), weights[k + 3] * load(d, j)
+            for i in range(len(covariance)):
+                row = covariance[i]
+                store(row, j, load(row, j) + p * a[i] + q * b[i] + r * c[i] + s * d[i])
 
 
 @fast_kernel
@@ -57,28 +67,26 @@ def absorb(
     noise: float,
     flips: float,
 ) -> None:
-    """Take in rows `start` to `stop` of `features` (M, n), or revisit them, in place."""
-    size = len(mean)
-    gains, shrinks = np.empty((_ROWS, size)), np.empty(_ROWS)
-    for first in range(start, stop, _ROWS):
-        last = min(first + _ROWS, stop) - 1
+    """Take in rows `start` to `stop` of `features` (M, n), or revisit them, in place.
+
+    The rows of `mean` and `covariance` may be padded with zeros.
+    """
+    mean, covariance, sites = borrowed(mean), borrowed(covariance), borrowed(sites)
+    features, thresholds, bits = borrowed(features), borrowed(thresholds), borrowed(bits)
+    work = np.zeros((ROWS + 1, max(len(mean), ROWS)))
+    gains, changes = work[:ROWS], work[ROWS]
+    for first in range(start, stop, ROWS):
+        last = min(first + ROWS, stop) - 1
         _times_four(
             covariance, features[first], features[min(first + 1, last)],
             features[min(first + 2, last)], features[last], gains,
         )  # fmt: skip
-        shrinks[:] = 0.0
+        changes[:ROWS] = 0.0
         for i in range(first, last + 1):
             row, gain, site = features[i], gains[i - first], sites[i]
-            for earlier in range(i - first):
-                overlap = 0.0
-                for j in range(size):
-                    overlap += gains[earlier, j] * row[j]
-                for j in range(size):
-                    gain[j] -= shrinks[earlier] * overlap * gains[earlier, j]
-            gap, spread = -thresholds[i], 0.0
-            for j in range(size):
-                gap += row[j] * mean[j]
-                spread += row[j] * gain[j]
+            for k in range(i - first):
+                add_scaled(gain, changes[k] * dot(row, gains[k]), gains[k])
+            gap, spread = dot(row, mean) - thresholds[i], dot(row, gain)
             left = 1 - site[QUADRATIC] * spread
             # Rounding can leave a direction with no variance, and then the bit is only scored.
             if not (spread > 1e-250 and left > 1e-3):
@@ -93,11 +101,9 @@ def absorb(
             new_gap, kept = centre + cavity * score, 1 - cavity * curvature
             site[LEAD], site[SPREAD], site[QUADRATIC] = bits[i] * centre, cavity, curvature / kept
             site[LINEAR] = site[QUADRATIC] * new_gap + score
-            shrinks[i - first] = (1 - cavity * kept / spread) / spread
-            move = (new_gap - gap) / spread
-            for j in range(size):
-                mean[j] += move * gain[j]
-        _subtract_four(covariance, gains, shrinks)
+            changes[i - first] = (cavity * kept / spread - 1) / spread
+            add_scaled(mean, (new_gap - gap) / spread, gain)
+        add_outers(covariance, gains, changes)
 
 
 @fast_kernel
@@ -117,8 +123,7 @@ def pseudo_observation(
         inverse = 1 / math.sqrt(sites[i, SPREAD] + noise)
         slope, curvature = bit_site(sites[i, LEAD] * inverse, flips)
         curvatures[i] = max(curvature, 0.0) * inverse * inverse
-        for j in range(len(mean)):
-            pull[j] += bits[i] * slope * inverse * features[i, j]
+        add_scaled(pull, bits[i] * slope * inverse, features[i])
     lifts = pass_lifts(curvatures * sites[:count, SPREAD], order)
     precision = (lifts * curvatures).sum() + 1e-200
     return mean + pull / precision, 1 / precision

@@ -6,6 +6,7 @@ import numpy as np
 
 from signloop.base.arrays import Floats, Integers
 from signloop.base.jit import fast_kernel
+from signloop.base.lanes import add_scaled, padded
 from signloop.decoder.gamp.constants import (
     INHERITED,
     LATELY,
@@ -14,10 +15,16 @@ from signloop.decoder.gamp.constants import (
     NEIGHBOUR_SLACK,
     NEIGHBOUR_WHITE,
 )
+from signloop.decoder.gamp.memory.kalman import ROWS, add_outers
 from signloop.decoder.gamp.memory.past import continuation, mismatches
 
 _ROUNDING = 1e-13  # of a covariance's trace, which keeps it positive through conditioning
 _SLACK_DECAY = math.exp(-1 / 10)  # what the neighbours miss is correlated over some ten samples
+
+
+@fast_kernel
+def _grouped(count: int) -> int:
+    return -(-count // ROWS) * ROWS
 
 
 @fast_kernel
@@ -58,17 +65,17 @@ def autoregressive(
     order, known = min(len(coefficients), len(context)), len(context)
     mean = level + continuation(coefficients, context[-order:] - level, size)
     # A sample k steps back acts as the innovations c_k, c_k+1, …, so each response has the next.
-    impulse, responses = _impulse(coefficients, size), np.zeros((len(coefficients) + 1, size))
+    impulse = _impulse(coefficients, size)
+    responses = np.zeros((len(coefficients) + ROWS, padded(size)))
     for k in range(len(coefficients) - 1, -1, -1):
         responses[k, 0] = coefficients[k]
         for t in range(1, size):
             responses[k, t] = coefficients[k] * impulse[t] + responses[k + 1, t - 1]
-    inherited = np.full((size, size), shared)
+    inherited, handed_on = np.zeros((size, padded(size))), np.zeros(_grouped(order))
+    inherited[:, :size] = shared
     for k in range(order):
-        for i in range(size):
-            factor = INHERITED * doubts[known - 1 - k] * responses[k, i]
-            for j in range(size):
-                inherited[i, j] += factor * responses[k, j]
+        handed_on[k] = INHERITED * doubts[known - 1 - k]
+    add_outers(inherited, responses[: len(handed_on)], handed_on)
     missed, lately, first, (rate, share, fade) = 0.0, 0.0, min(order, known // 2), LATELY
     for t in range(first, known):
         miss = context[t] - level
@@ -105,30 +112,47 @@ def bursty(coefficients: Floats, departure: Floats, reach: float, floor: float) 
         variances[t] += (1 - rate) * (variances[t - 1] - variances[t])
     for t in range(size - 2, -1, -1):
         variances[t] += (1 - rate) * (variances[t + 1] - variances[t])
-    impulse, covariance = _impulse(coefficients, size), np.zeros((size, size))
-    for k in range(size):
-        for i in range(k, size):
-            factor, row = (variances[k] + least) * impulse[i - k], covariance[i, k:]
-            for j in range(size - k):
-                row[j] += factor * impulse[j]
+    # Each row is the autoregression of those before it, with γ_i h_{j−i} as its innovation.
+    impulse, covariance = _impulse(coefficients, size), np.zeros((size, padded(size)))
+    for i in range(size):
+        add_scaled(covariance[i, i:size], variances[i] + least, impulse)
+        for k in range(min(order, i)):
+            add_scaled(covariance[i], coefficients[k], covariance[i - 1 - k])
     return covariance
 
 
 @fast_kernel
+def _ranks(values: Floats) -> Integers:
+    """How many are smaller than each. Counting has no branches, so it beats a short sort."""
+    ranks = np.zeros(len(values), np.int64)
+    for value in values:
+        for k in range(len(values)):
+            ranks[k] += value < values[k]
+    return ranks
+
+
+@fast_kernel
 def nearest(distances: Floats, count: int) -> Integers:
-    """The places of the `count` least distances, in rising order of distance."""
+    """The places of the `count` least distances, in rising order. Of equals, the later are first.
+
+    The least of each of twice as many groups give a bound, which leaves few places to sort.
+    """
+    least = np.full(2 * count, np.inf)
+    for start in range(0, len(distances), len(least)):
+        for k, distance in enumerate(distances[start : start + len(least)]):
+            least[k] = min(least[k], distance)
+    bar = -np.inf
+    for k, rank in enumerate(_ranks(least)):
+        bar = max(bar, least[k]) if rank < count else bar
     places, kept = np.empty(count, np.int64), 0
-    bar = np.inf
     for at in range(len(distances) - 1, -1, -1):
         distance = distances[at]
-        if kept < count or distance < bar:
+        if not distance > bar and (kept < count or distance < distances[places[-1]]):
             k = min(kept, count - 1)
             while k and distances[places[k - 1]] > distance:
                 places[k] = places[k - 1]
                 k -= 1
             places[k], kept = at, min(kept + 1, count)
-            if kept == count:
-                bar = distances[places[-1]]
     return places[:kept]
 
 
@@ -166,24 +190,21 @@ def neighbours(
 
     closest = distances[chosen[0]]
     width = max(distances[chosen[len(chosen) // 2]] - closest, 1.0)
-    weights, mean = np.empty(len(chosen)), np.zeros(span)
+    weights, mean = np.zeros(_grouped(len(chosen))), np.zeros(padded(span))
     for k, at in enumerate(chosen):
         weights[k] = math.exp((closest - distances[at]) / width)
     weights /= weights.sum()
+    stretches, covariance = np.zeros((len(weights), len(mean))), np.zeros((span, len(mean)))
     for k, at in enumerate(chosen):
-        for i in range(span):
-            mean[i] += weights[k] * (past[at + i] + shifts[at])
-    covariance, away = np.zeros((span, span)), np.empty(span)
-    for k, at in enumerate(chosen):
-        for i in range(span):
-            away[i] = past[at + i] + shifts[at] - mean[i]
-        for i in range(span):
-            factor = weights[k] * away[i]
-            for j in range(span):
-                covariance[i, j] += factor * away[j]
+        for i, sample in enumerate(past[at : at + span]):
+            stretches[k, i] = sample + shifts[at]
+        add_scaled(mean, weights[k], stretches[k])
+    for k in range(len(chosen)):
+        add_scaled(stretches[k], -1.0, mean)
+    add_outers(covariance, stretches, weights)
 
     # No two stretches are quite alike: add smooth slack, white noise and a free level.
-    decays = np.empty(2 * span)
+    decays, away = np.empty(2 * span), np.empty(span)
     decays[span] = 1.0
     for i in range(span):
         local = covariance[max(i - 2, 0), max(i - 2, 0)] + covariance[i, i]
@@ -200,10 +221,7 @@ def neighbours(
     for k in range(before):
         inverse = 1 / (covariance[k, k] + context_errors[k])
         miss = (context[k] - mean[k]) * inverse
-        gains = covariance[k, k + 1 :]
+        add_scaled(mean, miss, covariance[k])
         for i in range(k + 1, span):
-            mean[i] += miss * covariance[k, i]
-            factor, row = inverse * covariance[k, i], covariance[i, k + 1 :]
-            for j in range(len(row)):
-                row[j] -= factor * gains[j]
-    return mean[before:], np.ascontiguousarray(covariance[before:, before:])
+            add_scaled(covariance[i], -inverse * covariance[k, i], covariance[k])
+    return mean[before:span], np.ascontiguousarray(covariance[before:, before:span])

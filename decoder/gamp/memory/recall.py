@@ -11,14 +11,12 @@ from signloop.decoder.gamp import constants as tuned
 from signloop.decoder.gamp.memory import filters, priors
 from signloop.decoder.gamp.memory.bank import Bank, Scales
 from signloop.decoder.gamp.memory.past import Past, autoregression
-from signloop.sensing.bases import OFFSET
 from signloop.sensing.rows import Measurements
 
 # The families that every frame starts with, in the order in which they join.
 _SCALES = [
     Scales.of(start, *steps) for *_, start, steps in (*tuned.FITTED, *tuned.FIXED, tuned.NEAR)
 ]
-_SHAPES = [np.array(shape) for shape, *_ in tuned.FIXED]
 _LATE_BURST, _LATE_SPECTRUM, _LATE_NEIGHBOURS = (
     Scales.of(start, *steps) for start, steps in tuned.LATE
 )
@@ -52,20 +50,18 @@ class Recall(Bank):
         self._shared = tuned.SHARED_ERROR * float(errors[-tuned.CONTEXT :].mean())
         if past.next_frame != taken.frame:  # the samples just before this frame are missing
             self._doubts += samples[-tuned.GAP_SPAN :].var()
-        autoregressions = [
-            (*autoregression(samples[-span:], order, unseen * usual), unseen)
-            for order, span, unseen, *_ in tuned.FITTED
-        ] + [
-            (shape, samples[-1] if shape[0] else self._context.mean(), unseen)
-            for shape, (_, unseen, *_) in zip(_SHAPES, tuned.FIXED, strict=True)
-        ]
-        *members, near = _first_scales(self._size)
-        for scales, fitted in zip(members, autoregressions, strict=True):
-            if len(scales.ratios):
-                self.join(scales.family(*self._go_on(*fitted)))
+        scales = iter(_first_scales(self._size))
+        for (order, span, unseen, *_), members in zip(tuned.FITTED, scales, strict=False):
+            if len(members.ratios):
+                fitted = autoregression(samples[-span:], order, unseen * usual)
+                self.join(members.family(*self._go_on(*fitted, unseen)))
+        for (shape, unseen, *_), members in zip(tuned.FIXED, scales, strict=False):
+            if len(members.ratios):
+                level = samples[-1] if shape[0] else self._context.mean()
+                self.join(members.family(*self._go_on(np.array(shape), level, unseen)))
         if len(samples) >= tuned.CONTEXT + self._size + 4:
             self._past = samples.copy()
-            self._join_neighbours(near, self._forecast[0], math.inf, tuned.NEAR[0])
+            self._join_neighbours(next(scales), self._forecast[0], math.inf, tuned.NEAR[0])
         self.begin()
 
     def advance(self, count: int) -> None:
@@ -79,7 +75,7 @@ class Recall(Bank):
         """Gaussians that are like the estimate: in its bursts, its spectrum, and its shape."""
         if not self._knows_level:
             return
-        estimate = self._filters.means[self._filters.order[0], :OFFSET].copy()
+        estimate = self._filters.means[self._filters.order[0], : self._size].copy()
         order, unseen, *own_burst = tuned.OWN_SPECTRUM
         own = autoregression(
             np.concatenate((self._context, estimate)), order, unseen * self.error / self._size
