@@ -21,7 +21,7 @@ from signloop.decoder.gamp import constants, doubt
 from signloop.decoder.gamp.contest import Contest
 from signloop.decoder.gamp.decoder import Gamp
 from signloop.decoder.gamp.doubt import Doubt
-from signloop.decoder.gamp.faults import Flips
+from signloop.decoder.gamp.flips import Flips
 from signloop.decoder.gamp.memory import refine
 from signloop.decoder.gamp.memory.lattice import Lattice
 from signloop.decoder.gamp.memory.model import Memory
@@ -52,7 +52,8 @@ WITHOUT = {
     "Incumbency": (changed("INCUMBENCY", 0.0), "short and sparse"),
     "Setbacks": (silenced(Gamp, "_is_setback", False), "short and sparse"),
     "Favour": (changed("FAVOUR", 0.0), "speech, 16", "stairs, 16"),
-    "Levels of hidden noise": (changed("HIDDEN_LEVELS", (6.0, 0.0, 3e-3)), "first noisy frames"),
+    "Levels of hidden noise": (changed("HIDEABLE", 0.0), "first noisy frames", "noise, few bits"),
+    "Hiss as error": (changed("HISS_COST", (50.0, 50.0)), "hiss, few bits"),
     "Rivals' following": (changed("ASTRAY", math.inf), "pulses on hiss"),
     "Memory": (silenced(Memory, "enter"), "ECG, 32"),
     "Its searches": (silenced(Recall, "search"), "ECG, 32", "gyroscope"),
@@ -89,6 +90,8 @@ def cases(data):
         "few bits": (None, {"frames": 200, "sparsity": 3, "bits": 100}),
         "short and sparse": (None, {**SHORT, "frames": 300, "sparsity": 3, "bits": 48}),
         "first noisy frames": (None, {"frames": 3, "noise": 45}),
+        "noise, few bits": (None, {"frames": 40, "bits": 100, "noise": 40}),
+        "hiss, few bits": ((3.0 * (time % 41 == 0) + 0.01 * hiss)[:3000], {"bits": 100}),
         "late": (None, {"frames": 120, "delay": "12ms"}),
         "flips": (None, {"frames": 20, "flips": "25%"}),
         "drifting": (None, {"frames": 40, "synthetic": "drifting"}),

@@ -14,8 +14,8 @@ from signloop.channel.messages import VERSION, Hello
 from signloop.channel.setup import Setup
 from signloop.decoder.catalogue import make_algorithm
 from signloop.decoder.gamp.decoder import Gamp
-from signloop.decoder.gamp.faults import fit_noise
 from signloop.decoder.gamp.memory.priors import neighbours
+from signloop.decoder.gamp.noise import NoiseFit
 from signloop.decoder.machine import Decoder
 from signloop.sensing import probing
 from signloop.sensing import warm_up as both_ends
@@ -41,7 +41,7 @@ def _run(setup: Setup) -> None:
     both_ends.warm_up(setup)
     if setup.traits.native:  # what a short stream reaches only by chance, or never
         probing.quantile(np.zeros(1, probing.SEARCH)[0]["odds"], 0.5)
-        fit_noise(np.array([1.0, -1.0]), np.ones(2), 0.01)
+        NoiseFit.of(np.array([1.0, -1.0]), np.ones(2), 0.01)
         neighbours(np.arange(8.0), np.ones(1), np.ones(1), np.ones(2), 1.0, 1.0, 2)
         basis = "identity" if setup.basis == "auto" else setup.basis
         hint = Hint(setup.bits, basis, 1.0, np.zeros(1, np.int64), np.ones(1))

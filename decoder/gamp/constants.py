@@ -112,7 +112,7 @@ variance has fallen to 1 / SHARPER of that bar, has been corrected."""
 USUAL_FADE = 0.9
 """The stream's usual size falls by this with each resolved frame that is smaller."""
 
-# Faults of the comparator.
+# Other faults of the comparator.
 LEAST_FLIPS = 5e-4
 """Costs nothing on clean bits, and keeps one wrong bit from ruining a frame."""
 FIRST_FLIPS, MOST_FLIPS, MOVED_FADE = (0.2, 100.0), 0.3, 0.6
@@ -134,26 +134,36 @@ FIRST_BIAS = 0.1
 """The variance of its offset before any is seen, over the frame's energy."""
 FLIP_MEMORY = 1500.0
 """Bits over which the flip rate is averaged: some 30 flips at 2%."""
-NOISE_REFITS = 3
-"""In a frame. Each can raise the noise about tenfold."""
-NOISE_EVIDENCE = 4.0
-"""The most that one frame counts for noise, so that a single failed frame does not turn it on."""
-HIDDEN_NOISE = 0.25, 2.0
-"""The share of a newly found noise that counts as error, from so many nats of evidence."""
-LOUDEST_NOISE = 4.0
-"""The most noise, over the frame's energy."""
-NOISE_LINE, NOISE_DRIFT, LEAST_DOUBT = (2.0, 0.25), (5e-3, 1e-4), 0.05
-"""Variances of the noise's log level and slope: at first, added each frame, and of any one fit."""
-QUIET_EVIDENCE = 1.0
-"""What a frame that contradicts no bit counts against noise. Half of all noisy ones do not."""
+
+# Noise. Its variances are compared with the frame's energy.
+NOISE_PROOF, NOISE_REFITS = 5.5, 3
+"""A frame is solved again under a noise that fits it by so many nats, up to so many times. Each can
+raise the noise about tenfold."""
+NOISE_EVIDENCE, QUIET_EVIDENCE = 6.0, 0.1
+"""The most that one frame counts for a level, so that a single failed frame does not turn noise on;
+and what each counts against all, so that those too faint to show do not gather weight."""
+NOISY_AT_FIRST, ASSUMED_CHANCE = 0.3, 0.88
+"""The chance of noise before any frame, so that the first can show it; and when it is assumed."""
+NOISE_CHANGES = 0.02, 0.02, 0.003
+"""Each frame's chances that noise sets in; that it moves a step; and that it ends, jumps, or
+changes its kind. Most onsets are at levels that the next frames rule out."""
+ASSUMED_ABOVE, FEARED = 0.45, 0.2
+"""The chance of more noise than a frame is decoded under, and than its predicted error counts."""
+HIDDEN_NOISE = 0.25
+"""The share of a noise that was not assumed that counts as error."""
+LOUDEST_NOISE, HIDEABLE = 4.0, 3e-3
+"""The most noise, and the most that hindsight can miss. A frame hardly closes in under more."""
 RISE = 4.0
-"""A fit of so many times the assumed noise is only a lower bound."""
-HIDDEN_LEVELS = 6.0, 0.7, 3e-3
-"""The levels above it: the nats of level over which their odds fall by e, where no probe tells; the
-quantile that is taken, since too little noise hides more; and the most, over the frame's energy."""
-RISE_EVIDENCE = 1.0, 3.0, 0.02
-"""The nats that are added to such a fit, and the least that it counts after a surprise, unless more
-than this share of the bits may be flipped."""
+"""Hindsight is sound up to so many times the noise that was assumed."""
+HIDDEN_EVIDENCE, HIDDEN_COST = 1.0, 0.25
+"""The nats that a best fit beyond that understates; and those that a level loses for each nat that
+it lies beyond what is known, so that levels which no probe has tested do not creep up."""
+FAILURES, LAST_PROBE = 1.5, 100.0
+"""Probes that fail without noise, for each flip; and the variance, over a frame's final error, that
+its last routine probe has tested."""
+HISS_EVIDENCE, HISS_FADE = 3.0, 0.8
+"""The most that a frame counts for hiss against noise, and what is kept of it. Rows that barely
+overlap would otherwise gather their small bias into a verdict."""
 
 # The sparse priors.
 PRIOR_MEMORY = 0.97

@@ -11,8 +11,8 @@ from signloop.base.jit import fast_kernel
 from signloop.decoder.algorithm import Hinter, Solution
 from signloop.decoder.gamp import constants as tuned
 from signloop.decoder.gamp.doubt import Doubt
-from signloop.decoder.gamp.faults import NoiseFit, fit_noise
 from signloop.decoder.gamp.hypothesis import Hypothesis, Silence, frame_of, variation
+from signloop.decoder.gamp.noise import NoiseFit
 from signloop.decoder.gamp.size import open_size
 from signloop.decoder.likelihood import SCORING_FLIPS
 from signloop.sensing import probing
@@ -295,28 +295,20 @@ class Contest:
         """Count the flips, and fit noise if any bit speaks of it."""
         stream, assumed = self._stream, leader.noise
         contradicted = stream.flips.learn(leads, spreads, assumed + tuned.ROUNDING * stream.energy)
-        if contradicted <= stream.fine and not assumed:  # a fine stream can overlook one
+        if not (contradicted or assumed):
             return None
-        flips = max(stream.flips.most, SCORING_FLIPS)
+        flips = stream.flips.most
         # An estimate that was fitted to too little noise hides some, so a rise is fitted again.
         for _ in range(tuned.NOISE_REFITS):
-            found = fit_noise(leads, spreads, flips)
-            variance = math.exp(found.log_variance)
-            if found.odds < tuned.NOISE_EVIDENCE or variance < 2 * leader.noise:
+            found = NoiseFit.of(leads, spreads, flips, assumed)
+            variance = found.variance
+            if found.odds.max() < tuned.NOISE_PROOF or variance < 2 * leader.noise:
                 break
             leader.polish(variance)
             leads, spreads = leader.cavities()
         if leader.basis != "identity" and variance < tuned.ONLY_ROUNDING * stream.energy:
             self._unexplained = max(self._unexplained, variance)
             return None
-        if variance < tuned.RISE * assumed:
-            return found
-        foretold = leader.leads[: self._count], leader.deviations[: self._count] ** 2
-        energy = float(np.sum(leader.samples() ** 2)) + leader.error
-        found = found.unhidden(foretold, energy, flips, self.surprised)
-        share, evidence = tuned.HIDDEN_NOISE
-        if found.odds >= evidence:
-            self._unexplained = max(self._unexplained, share * math.exp(found.log_variance))
         return found
 
     def _strides(self, start: int, stop: int) -> list[int]:

@@ -11,11 +11,11 @@ from signloop.channel.setup import Setup
 from signloop.decoder.algorithm import Hinter, Solution
 from signloop.decoder.gamp import constants as tuned
 from signloop.decoder.gamp.contest import Contest
-from signloop.decoder.gamp.faults import NoiseFit
 from signloop.decoder.gamp.hypothesis import Hypothesis, variation
 from signloop.decoder.gamp.memory.model import memory_models
 from signloop.decoder.gamp.memory.refine import Refiner
 from signloop.decoder.gamp.model import Model
+from signloop.decoder.gamp.noise import NoiseFit
 from signloop.decoder.gamp.sparse.models import sparse_models
 from signloop.decoder.gamp.standings import Standings
 from signloop.decoder.gamp.stream import StreamModel
@@ -129,7 +129,9 @@ class Gamp:
         if self._is_setback(solution, dense):
             self.standings.keep(winner.name)
         else:
-            self._learn(contest, model, noise, solution, dense)
+            hidden = tuned.HIDDEN_NOISE * self._learn_noise(contest, model, noise, solution, dense)
+            self._learn(contest, model, solution, dense)
+            errors, error = errors + max(hidden - error, 0.0) / size, max(hidden, error)
         if dense and self._refiner:
             samples, errors = self._refiner.finish(
                 winner, samples, errors, stream.flips.rate, resolved
@@ -183,14 +185,21 @@ class Gamp:
                 hypothesis.evidence += tuned.FAVOUR
         return hypothesis
 
-    def _learn(
-        self,
-        contest: Contest,
-        model: Model,
-        noise: NoiseFit | None,
-        solution: Solution,
-        dense: bool,
-    ) -> None:
+    def _learn_noise(
+        self, contest: Contest, model: Model, fit: NoiseFit | None, solution: Solution, dense: bool
+    ) -> float:
+        """Returns the variance of any noise that the frame may have hidden."""
+        stream, noise, was_present, hidden = self.stream, model.noise, model.noise.present, 0.0
+        stream.energy = energy = float(solution.samples.dot(solution.samples)) + solution.error
+        if dense and not stream.known:  # a misfit may only be the wrong prior's
+            noise.absent(energy)
+        else:
+            hidden = noise.learn(contest.hypotheses[0], fit, energy, stream.flips.most, not dense)
+        if noise.present > was_present:
+            self.standings.call_all()
+        return hidden
+
+    def _learn(self, contest: Contest, model: Model, solution: Solution, dense: bool) -> None:
         stream, winner, first = self.stream, contest.hypotheses[0], not self.stream.known
         samples, error, _, resolved = solution
         level, level_error, *bias = winner.offsets_found(stream.teacher.basis)
@@ -200,12 +209,6 @@ class Gamp:
             level_error = min(level_error, error)
         varying = samples - level / math.sqrt(len(samples))
         power = float(varying.dot(varying))
-        stream.energy, was_noisy = float(samples.dot(samples)) + error, model.noise.present
-        if noise and not (first and dense):  # that misfit may only be the wrong prior's
-            model.noise.remember(stream.energy, *noise)
-        else:
-            model.noise.absent()
-
         clear = resolved and trusted and power > tuned.CLEAR * error
         if clear or first or contest.surprised or contest.unfound:
             stream.take_size(level, power, error, resolved, model.noise.rising)
@@ -227,11 +230,12 @@ class Gamp:
             stream.bias(stream.power).remember(*bias)
         stream.take_level(level, level_error)
         stream.frames += 1
-        noisy = model.noise.present
-        faults = model.noise.expect(stream.energy) if noisy else 0.0, stream.flips.octave
+        faults = model.noise.expect(stream.energy), stream.flips.octave
         if faults != stream.conditions[:2]:
             stream.conditions = stream.conditions._replace(noise=faults[0], flips=faults[1])
-        self.standings.record(evidence, stream.coarse, contest.surprised or noisy > was_noisy)
+        self.standings.record(evidence, stream.coarse)
+        if contest.surprised:
+            self.standings.call_all()
         self._ready = None
 
     def _study(self, frames: Floats) -> None:

@@ -4,8 +4,8 @@ from abc import ABC, abstractmethod
 
 from signloop.base.arrays import Floats
 from signloop.decoder.algorithm import Hinter
-from signloop.decoder.gamp.faults import Noise
 from signloop.decoder.gamp.hypothesis import Hypothesis
+from signloop.decoder.gamp.noise import Noise
 from signloop.decoder.gamp.stream import StreamModel
 from signloop.sensing.estimate import Estimate, Hint
 from signloop.sensing.rows import Measurements

@@ -35,11 +35,15 @@ class Standings:
             return {**dict.fromkeys(names, -tuned.INCUMBENCY), **entries}
         return entries
 
+    def call_all(self) -> None:
+        """Have every model entered for the next frame."""
+        self._wait = 0
+
     def keep(self, winner: str) -> None:
         """Have it entered for the next few frames."""
         self._winners.append(winner)
 
-    def record(self, evidence: dict[str, float], coarse: bool, upset: bool) -> None:
+    def record(self, evidence: dict[str, float], coarse: bool) -> None:
         """Take in a frame's final scores. In a `coarse` stream, the favoured stay in regardless."""
         winner = max(evidence, key=evidence.__getitem__)
         self._rivals = {
@@ -54,4 +58,4 @@ class Standings:
         for name in self._favoured if coarse else ():
             if name != winner:
                 self._rivals[name] = max(self._rivals.get(name, -math.inf), -tuned.INCUMBENCY)
-        self.champion, self._wait = winner, 0 if upset else self._wait
+        self.champion = winner

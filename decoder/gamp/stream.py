@@ -8,7 +8,7 @@ from signloop.base.arrays import Floats
 from signloop.base.jit import fast_kernel
 from signloop.channel.setup import Setup
 from signloop.decoder.gamp import constants as tuned
-from signloop.decoder.gamp.faults import Flips
+from signloop.decoder.gamp.flips import Flips
 from signloop.decoder.gamp.memory.past import Past
 from signloop.decoder.gamp.sparse.offsets import Offset
 from signloop.decoder.gamp.teacher import Teacher

@@ -9,10 +9,11 @@ from signloop.base.arrays import Floats
 from signloop.base.errors import InputError
 from signloop.channel.setup import Setup
 from signloop.decoder.algorithm import Algorithm
+from signloop.decoder.gamp.constants import NOISE_PROOF
 from signloop.decoder.gamp.decoder import Gamp
-from signloop.decoder.gamp.faults import fit_noise
 from signloop.decoder.gamp.hypothesis import Hypothesis
 from signloop.decoder.gamp.model import Model
+from signloop.decoder.gamp.noise import NoiseFit
 from signloop.decoder.gamp.stream import StreamModel
 from signloop.sensing.rows import Measurements
 
@@ -21,7 +22,6 @@ MAX_FRAME = 1024
 
 _FAR_LARGER = 10.0
 _ALONE_FLIPS, _ALONE_STRIDE = 0.01, 20
-_NOISE_PROOF = 4.0  # nats by which noise must explain a lone frame's bits better than flips do
 
 
 class Prior(ABC):
@@ -77,7 +77,7 @@ class Told(Model):
 
     def enter(self, taken: Measurements, distance: float | None) -> Hypothesis:
         stream = self.stream
-        noise = self.noise.expect(stream.energy) if self.noise.present else 0.0
+        noise = self.noise.expect(stream.energy)
         norm = distance or max(math.sqrt(stream.energy), stream.conditions.usual)
         return self._prior.hypothesis(stream.setup, taken, stream.flips.rate, noise, norm)
 
@@ -96,7 +96,7 @@ def decode_alone(prior: Prior, rows: Floats, bits: Floats, thresholds: Floats) -
     for start in range(0, count, _ALONE_STRIDE):
         posterior.advance(min(start + _ALONE_STRIDE, count))
     posterior.polish(0.0)
-    odds, log_noise, _ = fit_noise(*posterior.cavities(), _ALONE_FLIPS)
-    if odds > _NOISE_PROOF:
-        posterior.polish(math.exp(log_noise))
+    fit = NoiseFit.of(*posterior.cavities(), _ALONE_FLIPS)
+    if fit.odds.max() > NOISE_PROOF:
+        posterior.polish(fit.variance)
     return posterior.samples()

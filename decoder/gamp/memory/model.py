@@ -28,7 +28,7 @@ class Memory(Model):
         power = stream.power if distance is None else distance**2
         bias = stream.bias(power)
         variance = bias.variance if bias.frames else bias.expected_variance
-        noise = self.noise.expect(stream.energy) if self.noise.present else 0.0
+        noise = self.noise.expect(stream.energy)
         bank = Recall(taken, self._past, (bias.mean, variance), stream.flips.rate, noise)
         if distance is not None or not stream.known:
             bank.widen(math.sqrt(power))

@@ -19,11 +19,11 @@ import numpy as np
 
 from signloop.base.arrays import Floats
 from signloop.decoder.gamp import constants as tuned
-from signloop.decoder.gamp.faults import log_likelihoods
 from signloop.decoder.gamp.hypothesis import Hypothesis
 from signloop.decoder.gamp.memory.lattice import Lattice
 from signloop.decoder.gamp.memory.past import Past
 from signloop.decoder.gamp.memory.patches import Scaled, Similar
+from signloop.decoder.gamp.noise import log_likelihoods
 from signloop.decoder.likelihood import bit_sites, pass_lifts
 from signloop.sensing.bases import get_basis
 

@@ -17,8 +17,8 @@ from signloop.decoder.gamp.constants import (
     SPARE_ROUNDS,
     TAIL,
 )
-from signloop.decoder.gamp.faults import Noise
 from signloop.decoder.gamp.hypothesis import Hypothesis
+from signloop.decoder.gamp.noise import Noise
 from signloop.decoder.gamp.sparse.iteration import iterate, iterate_on_nonzeros, lift_sites
 from signloop.decoder.gamp.sparse.learning import learn_prior, spread_prior
 from signloop.decoder.gamp.sparse.offsets import Offset
@@ -167,8 +167,8 @@ def _spread_prior(
 class Fit(Hypothesis):
     """On dense rows. With a `forecast` (N,), the prior is for the frame's difference from it."""
 
-    floor = 0.0
-    """The energy of the hiss that earlier frames have had."""
+    hiss_chance = 0.0
+    """That its noise is the signal's own hiss, and so is error."""
 
     def __init__(
         self,
@@ -285,14 +285,14 @@ class Fit(Hypothesis):
         """Nonzeros that are barely resolved imply more below them, which the spike takes for zeros.
 
         If the k-th largest falls as a power of k, those below hold a few q for each such one.
-        And its noise may be the frame's own hiss, if it hardly stands above that or has a `floor`.
+        And its noise may be the frame's own hiss, the more so if it hardly stands above that.
         A prior with room for small coefficients lacks only a transform's rounding.
         """
         if self.prior.compressible or self.prior.hiss:
             return self._rounding()
-        hiss, mean = self.noise, self.columns.mean[:OFFSET]
-        hiss *= (hiss / (hiss + float(mean @ mean))) ** 2 if hiss else 0.0
-        return TAIL * self.faint()[1] + max(hiss, min(self.noise, self.floor)) + self._rounding()
+        noise, mean = self.noise, self.columns.mean[:OFFSET]
+        hiss = max(self.hiss_chance, (noise / (noise + float(mean @ mean))) ** 2) if noise else 0.0
+        return TAIL * self.faint()[1] + hiss * noise + self._rounding()
 
     def faint(self) -> tuple[int, float]:
         """How many coefficients are barely resolved, and the sum of their q."""

@@ -1,5 +1,6 @@
 """The sparse models: in a basis alone, and with each kind of help from the frames before."""
 
+import math
 from collections import deque
 
 import numpy as np
@@ -8,9 +9,9 @@ from numpy.typing import NDArray
 from signloop.base.arrays import Floats
 from signloop.decoder.algorithm import Hinter
 from signloop.decoder.gamp import constants as tuned
-from signloop.decoder.gamp.faults import Noise
 from signloop.decoder.gamp.hypothesis import Hypothesis, frame_of
 from signloop.decoder.gamp.model import Model
+from signloop.decoder.gamp.noise import Noise
 from signloop.decoder.gamp.sparse.fast_fit import FastFit
 from signloop.decoder.gamp.sparse.fit import Fit
 from signloop.decoder.gamp.sparse.layout import flat_layout, get_layout, support_layout
@@ -145,8 +146,9 @@ class Sparse(Model):
         fit = (FastFit if fast else Fit)(
             taken, prior, (offset, bias), stream.flips.rate, self.noise, forecast
         )
-        if self.noise.present and stream.past and len(stream.past.samples) and forecast is None:
-            fit.floor = stream.setup.frame * stream.past.floor
+        if self.noise.present:
+            against = tuned.HISS_COST[bool(stream.setup.dac_bits)] - self.noise.hiss_odds
+            fit.hiss_chance = 1 / (1 + math.exp(against))
         return fit
 
     def _prepare(self, prior: Prior) -> None:
@@ -273,7 +275,7 @@ class Hiss(Variant):
     def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
         stream, noise = self.stream, self._plain.noise
         if not self.won_last:
-            self._hiss = noise.expect(stream.energy) / stream.setup.frame if noise.present else 0.0
+            self._hiss = noise.expect(stream.energy) / stream.setup.frame
             if stream.past and len(stream.past.samples) and stream.snr_db < tuned.HISS_DB:
                 self._hiss = max(self._hiss, stream.past.floor)
         if not self._hiss:
@@ -295,7 +297,7 @@ class Hiss(Variant):
         elif won:
             # The two accounts are hard to tell apart, so the other stays ready at the same level.
             self._plain.noise.assume(self.stream.energy, self._hiss * self.stream.setup.frame)
-            self.noise.absent()
+            self.noise.absent(self.stream.energy)
 
     def _prepare(self, prior: Prior) -> None:
         prior.hiss = self._hiss
