@@ -149,13 +149,15 @@ NOISE_CHANGES = 0.02, 0.02, 0.003
 changes its kind. Most onsets are at levels that the next frames rule out."""
 ASSUMED_ABOVE, FEARED = 0.45, 0.2
 """The chance of more noise than a frame is decoded under, and than its predicted error counts."""
+PRESENT = 0.7
+"""The chance from which any is assumed. At a half, clean frames of few bits lose a dB to it."""
 HIDDEN_NOISE = 0.25
 """The share of a noise that was not assumed that counts as error."""
-LOUDEST_NOISE, HIDEABLE = 4.0, 3e-3
+LOUDEST_NOISE, HIDEABLE = 4.0, 1e-3
 """The most noise, and the most that hindsight can miss. A frame hardly closes in under more."""
 RISE = 4.0
 """Hindsight is sound up to so many times the noise that was assumed."""
-HIDDEN_EVIDENCE, HIDDEN_COST = 1.0, 0.25
+HIDDEN_EVIDENCE, HIDDEN_COST = 1.0, 0.17
 """The nats that a best fit beyond that understates; and those that a level loses for each nat that
 it lies beyond what is known, so that levels which no probe has tested do not creep up."""
 FAILURES, LAST_PROBE = 1.5, 100.0

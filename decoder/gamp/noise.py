@@ -221,7 +221,7 @@ class Noise:
 
     def _sum_up(self) -> None:
         fixed, following = np.add.reduce(self._chances, axis=1).tolist()
-        self.present, self._slope = fixed + following > 0.5, following / (fixed + following)
+        self.present, self._slope = fixed + following > tuned.PRESENT, following / (fixed + following)
         self._level = _exceeded(self._chances, tuned.ASSUMED_ABOVE * (fixed + following))
 
 
