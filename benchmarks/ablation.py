@@ -52,7 +52,11 @@ WITHOUT = {
     "Incumbency": (changed("INCUMBENCY", 0.0), "short and sparse"),
     "Setbacks": (silenced(Gamp, "_is_setback", False), "short and sparse"),
     "Favour": (changed("FAVOUR", 0.0), "speech, 16", "stairs, 16"),
-    "Levels of hidden noise": (changed("HIDEABLE", 0.0), "first noisy frames", "noise, few bits"),
+    "Levels of hidden noise": (
+        changed("HIDDEN_COST", 9.0),
+        "first noisy frames",
+        "noise, few bits",
+    ),
     "Hiss as error": (changed("HISS_COST", (50.0, 50.0)), "hiss, few bits"),
     "Rivals' following": (changed("ASTRAY", math.inf), "pulses on hiss"),
     "Memory": (silenced(Memory, "enter"), "ECG, 32"),

@@ -68,7 +68,7 @@ class NoiseFit(NamedTuple):
         """The likeliest."""
         return math.exp(self.logs[self.odds.argmax()])
 
-    def joined(self, noises: Floats, passed: Floats, failed: Floats, hideable: float) -> Floats:
+    def joined(self, noises: Floats, passed: Floats, failed: Floats) -> Floats:
         """The odds at `noises` (L,), given those of the probes that `passed` and `failed` too."""
         logs, unsound = np.log(noises), noises > tuned.RISE * self.assumed
         seen, probed = np.interp(logs, self.logs, self.odds, 0.0, -np.inf), passed + failed
@@ -78,8 +78,7 @@ class NoiseFit(NamedTuple):
         peak = int(seen.argmax())
         if seen[peak] > 0 and unsound[peak]:
             beyond = passed - passed[peak] - tuned.HIDDEN_COST * (logs - logs[peak])
-            bounded = np.maximum(probed, seen[peak] + tuned.HIDDEN_EVIDENCE + beyond)
-            probed = np.where((logs >= logs[peak]) & (noises < hideable), bounded, probed)
+            probed[peak:] = np.maximum(probed, seen[peak] + tuned.HIDDEN_EVIDENCE + beyond)[peak:]
         return np.where(unsound, np.maximum(probed, seen), seen)
 
 
@@ -87,19 +86,19 @@ class NoiseFit(NamedTuple):
 def _probe_odds(
     leads: Floats,
     deviations: Floats,
+    hindsight: Floats,
     noises: Floats,
     error: float,
     flips: float,
-    hideable: float,
     odds: Floats,
 ) -> None:
-    """Add to `odds` (2, L) those of the probes that passed, and of those that failed.
+    """Add to `odds` (2, L) those of probes that passed, and of those that fail in `hindsight` too.
 
     Bits that were left to the encoder have no lead. The last probe among them has passed, shortly
     before the frame reached its `error`, or it would have been looked at.
     """
-    for lead, deviation in zip(leads, deviations):  # noqa: B905
-        if SURPRISE * deviation <= lead <= tuned.PASSED * deviation:
+    for i, (lead, deviation) in enumerate(zip(leads, deviations)):  # noqa: B905
+        if lead <= tuned.PASSED * deviation and (lead >= SURPRISE * deviation or hindsight[i] >= 0):
             continue
         side, rate = int(lead < 0), flips * (tuned.FAILURES if lead < 0 else 1.0)
         chance, gain = bit_probability(lead / deviation, min(rate, 0.5)), 0.0
@@ -107,7 +106,7 @@ def _probe_odds(
             if deviation**2 / 64 < noise < 4096 * lead**2:  # outside which it hardly changes
                 margin = lead / math.sqrt(deviation**2 + noise)
                 gain = math.log(bit_probability(margin, min(rate, 0.5)) / chance)
-            odds[side, k] += gain * (noise < hideable or lead > 0)
+            odds[side, k] += gain
     for k in range(len(noises) if leads[3 * len(leads) // 4] == 0 else 0):
         odds[0, k] -= math.log(2) * (noises[k] > tuned.LAST_PROBE * error)
 
@@ -166,7 +165,7 @@ class Noise:
         self._level = self._slope = 0.0
 
     def expect(self, energy: float) -> float:
-        """The noise's variance in a frame of this energy. Far above it, no bit could dispute it."""
+        """The noise's variance in a frame of this energy."""
         if not self.present:
             return 0.0
         known = math.exp(self._anchor * _STEP)
@@ -192,14 +191,14 @@ class Noise:
     ) -> float:
         """Take in a frame, which has a `fit` unless it was decoded well with no noise.
 
-        Returns the variance of any greater noise that it may have hidden. Only a `sparse` frame's
-        failed probes count, since dense ones have heavy tails.
+        Returns the variance of any greater noise that it may have hidden.
         """
         noises, probes = self._move(energy), np.zeros((2, len(_LEVELS)))
-        hideable, bits = tuned.HIDEABLE * energy, slice(winner.count)
-        foretold = winner.leads[bits], winner.deviations[bits]
-        _probe_odds(*foretold, noises, winner.error, flips, hideable * sparse, probes)
-        odds = fit.joined(noises, probes[0], probes[1], hideable) if fit else probes[0] + probes[1]
+        leads, deviations = winner.leads[: winner.count], winner.deviations[: winner.count]
+        # A failure that the finished frame explains was a missed coefficient, or a heavy tail.
+        hindsight = winner.cavities()[0] if fit and sparse else np.zeros(len(leads))
+        _probe_odds(leads, deviations, hindsight, noises, winner.error, flips, probes)
+        odds = fit.joined(noises, probes[0], probes[1]) if fit else probes[0]
         _carry(self._chances, odds)
         self._sum_up()
         sound = tuned.RISE * fit.assumed if fit else 0.0
@@ -221,7 +220,10 @@ class Noise:
 
     def _sum_up(self) -> None:
         fixed, following = np.add.reduce(self._chances, axis=1).tolist()
-        self.present, self._slope = fixed + following > tuned.PRESENT, following / (fixed + following)
+        self.present, self._slope = (
+            fixed + following > tuned.PRESENT,
+            following / (fixed + following),
+        )
         self._level = _exceeded(self._chances, tuned.ASSUMED_ABOVE * (fixed + following))
 
 
