@@ -44,10 +44,12 @@ encoder."""
 FINE_DB = 100.0
 """Above this SNR frames are exactly sparse, so only a new signal brings in other priors."""
 COARSE_DB, FAVOUR = 30.0, 4.0
-"""Below this SNR the bits barely tell priors apart, so those that fail gently get this start.
-With much more, a stream of short sparse frames never leaves them."""
+"""Below this SNR the bits barely tell priors apart, so those that fail gently get this start."""
 COARSE_BITS = 64
 """A first frame of no more bits than this, which must also find its scale, is sure to be coarse."""
+SPARSE_DB = 7.0
+"""They get none while sparse frames come out above this SNR, which a flat frame does not. It would
+cost short sparse frames 6 to 20 dB."""
 DENSE = 3
 """A frame is dense if more than one coefficient in so many is expected to matter."""
 SETBACKS, SETBACK_SHARE = 3, 0.4
@@ -153,8 +155,8 @@ PRESENT = 0.7
 """The chance from which any is assumed. At a half, clean frames of few bits lose a dB to it."""
 HIDDEN_NOISE = 0.25
 """The share of a noise that was not assumed that counts as error."""
-LOUDEST_NOISE, HIDEABLE = 4.0, 1e-3
-"""The most noise, and the most that hindsight can miss. A frame hardly closes in under more."""
+LOUDEST_NOISE = 4.0
+"""The most noise. Far above the frame, no bit could dispute it."""
 RISE = 4.0
 """Hindsight is sound up to so many times the noise that was assumed."""
 HIDDEN_EVIDENCE, HIDDEN_COST = 1.0, 0.17

@@ -181,7 +181,8 @@ class Gamp:
             hypothesis.name = model.name
             stream = self.stream
             coarse = stream.coarse if stream.known else stream.setup.bits <= tuned.COARSE_BITS
-            if model.favoured and coarse:
+            if model.favoured and coarse and self._sparse_db < tuned.SPARSE_DB:
+                hypothesis.favour = tuned.FAVOUR
                 hypothesis.evidence += tuned.FAVOUR
         return hypothesis
 
@@ -222,7 +223,7 @@ class Gamp:
         evidence: dict[str, float] = {}
         for hypothesis in contest.hypotheses:
             if hypothesis.name not in evidence:
-                evidence[hypothesis.name] = hypothesis.evidence
+                evidence[hypothesis.name] = hypothesis.evidence - hypothesis.favour
                 won = trusted and hypothesis is winner
                 self._models[hypothesis.name].learn(hypothesis, won, clear)
         if trusted:

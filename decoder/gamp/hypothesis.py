@@ -42,6 +42,7 @@ class Hypothesis(ABC):
     any_basis = False  # whether `moments` can give whichever basis is preferred
     basis = "identity"
     noise = 0.0
+    favour = 0.0  # the part of its evidence that was given for this frame, and is not carried over
     blindness = math.inf  # by what factor its error may be short, with no sign of that in itself
     nonzeros = math.inf  # how many coefficients its prior expects to matter
 

@@ -44,8 +44,8 @@ class Standings:
         self._winners.append(winner)
 
     def record(self, evidence: dict[str, float], coarse: bool) -> None:
-        """Take in a frame's final scores. In a `coarse` stream, the favoured stay in regardless."""
-        winner = max(evidence, key=evidence.__getitem__)
+        """Take in a frame's scores, the winner's first. In a `coarse` stream the favoured stay in."""
+        winner = next(iter(evidence))
         self._rivals = {
             name: score - evidence[winner]
             for name, score in evidence.items()
