@@ -44,7 +44,7 @@ class Standings:
         self._winners.append(winner)
 
     def record(self, evidence: dict[str, float], coarse: bool) -> None:
-        """Take in a frame's scores, the winner's first. In a `coarse` stream the favoured stay in."""
+        """Take in a frame's scores, the winner's first. The favoured stay in if `coarse`."""
         winner = next(iter(evidence))
         self._rivals = {
             name: score - evidence[winner]

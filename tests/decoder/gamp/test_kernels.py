@@ -5,11 +5,13 @@ from itertools import pairwise
 import numpy as np
 import pytest
 from scipy.integrate import quad
+from scipy.signal import lfilter
 from scipy.stats import norm
 
 from signloop.channel.setup import Setup
 from signloop.decoder.gamp.memory import kalman
 from signloop.decoder.gamp.memory.lattice import Lattice
+from signloop.decoder.gamp.memory.priors import bursty, nearest
 from signloop.decoder.gamp.sparse import state
 from signloop.decoder.gamp.sparse.core import sweep_core
 from signloop.decoder.gamp.sparse.iteration import iterate
@@ -209,3 +211,18 @@ def test_a_lattice_is_not_mistaken_for_its_harmonic(spacing):
     rng = np.random.default_rng(spacing)
     samples = spacing * np.rint(rng.normal(0, 4, 2000)) + rng.standard_normal(2000)
     assert Lattice.find(samples, np.ones(2000)).spacing == pytest.approx(spacing, rel=0.01)
+
+
+@pytest.mark.parametrize(("size", "count"), [(3, 8), (50, 32), (4000, 96)])
+def test_the_nearest_stretches_are_those_of_a_full_sort(size, count):
+    distances = np.random.default_rng(size).integers(size // 2, size=size).astype(float)
+    later_first = size - 1 - np.argsort(distances[::-1], kind="stable")
+    assert nearest(distances, count).tolist() == later_first[:count].tolist()
+
+
+def test_a_bursts_covariance_is_that_of_its_innovations():
+    coefficients, departure = np.array([1.2, -0.5]), np.random.default_rng(0).normal(size=21)
+    innovations = lfilter([1, *-coefficients], 1, departure) ** 2
+    responses = lfilter([1], [1, *-coefficients], np.eye(21), axis=0)
+    expected = responses * (innovations + 0.1 * innovations.mean()) @ responses.T
+    np.testing.assert_allclose(bursty(coefficients, departure, 1.0, 0.1)[:, :21], expected)

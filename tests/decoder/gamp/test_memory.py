@@ -94,3 +94,12 @@ def test_one_bad_frame_does_not_spoil_the_next():
     result = signloop.simulate(signal, frame=32, bits=64, block=8)
     assert np.median(result.snr_db[33:40]) > 15
     assert np.median(result.snr_db[50:]) > 30
+
+
+@pytest.mark.parametrize(
+    ("frame", "sparsity", "bits", "least"), [(32, 2, 32, 25), (16, 1, 24, 25), (64, 2, 40, 35)]
+)
+def test_memory_does_not_take_over_short_sparse_frames(frame, sparsity, bits, least):
+    sizes = {"frame": frame, "sparsity": sparsity, "bits": bits, "block": 12}
+    snr_db = [signloop.simulate(frames=60, seed=seed, **sizes).snr_db for seed in range(4)]
+    assert np.median(snr_db) > least
