@@ -52,11 +52,7 @@ WITHOUT = {
     "Incumbency": (changed("INCUMBENCY", 0.0), "short and sparse"),
     "Setbacks": (silenced(Gamp, "_is_setback", False), "short and sparse"),
     "Favour": (changed("FAVOUR", 0.0), "speech, 16", "stairs, 16"),
-    "Levels of hidden noise": (
-        changed("HIDDEN_COST", 9.0),
-        "first noisy frames",
-        "noise, few bits",
-    ),
+    "Levels of hidden noise": (changed("HIDDEN_COST", 9.0), "noise, few bits"),
     "Hiss as error": (changed("HISS_COST", (50.0, 50.0)), "hiss, few bits"),
     "Rivals' following": (changed("ASTRAY", math.inf), "pulses on hiss"),
     "Memory": (silenced(Memory, "enter"), "ECG, 32"),
@@ -93,7 +89,6 @@ def cases(data):
     return {
         "few bits": (None, {"frames": 200, "sparsity": 3, "bits": 100}),
         "short and sparse": (None, {**SHORT, "frames": 300, "sparsity": 3, "bits": 48}),
-        "first noisy frames": (None, {"frames": 3, "noise": 45}),
         "noise, few bits": (None, {"frames": 40, "bits": 100, "noise": 40}),
         "hiss, few bits": ((3.0 * (time % 41 == 0) + 0.01 * hiss)[:3000], {"bits": 100}),
         "late": (None, {"frames": 120, "delay": "12ms"}),

@@ -159,12 +159,12 @@ LOUDEST_NOISE = 4.0
 """The most noise. Far above the frame, no bit could dispute it."""
 RISE = 4.0
 """Hindsight is sound up to so many times the noise that was assumed."""
-HIDDEN_EVIDENCE, HIDDEN_COST = 1.0, 0.17
-"""The nats that a best fit beyond that understates; and those that a level loses for each nat that
-it lies beyond what is known, so that levels which no probe has tested do not creep up."""
-FAILURES, LAST_PROBE = 1.5, 100.0
-"""Probes that fail without noise, for each flip; and the variance, over a frame's final error, that
-its last routine probe has tested."""
+HIDDEN_EVIDENCE = 1.0, 2.5
+"""The nats that a best fit beyond that understates: in any frame, and in a clean and sparse one."""
+HIDDEN_COST = 0.1
+"""What a level loses for each nat beyond what is known, so that untested ones do not creep up."""
+LAST_PROBE = 100.0
+"""The variance, over a frame's final error, that its last routine probe has tested."""
 HISS_EVIDENCE, HISS_FADE = 3.0, 0.8
 """The most that a frame counts for hiss against noise, and what is kept of it. Rows that barely
 overlap would otherwise gather their small bias into a verdict."""

@@ -63,7 +63,7 @@ class Contest:
         elif not self.hypotheses:
             self.hypotheses = [Silence(taken, setup.frame, FAINTEST)]
             self._doubt.begin(UNKNOWN_ODDS)
-        self._first_error = self.hypotheses[0].error  # or the first since a surprise
+        self._doubt.claimed = self.hypotheses[0].error
 
     def update(self, count: int, hinter: Hinter | None = None) -> None:
         start = self._count
@@ -71,7 +71,7 @@ class Contest:
             # The encoder's probes were skipped too, and any that failed must still be judged.
             if (failed := self.hypotheses[0].look_back(start)) is None:
                 return
-            self._examine(failed, self._first_error)
+            self._examine(failed)
         else:
             for stop in self._strides(start, count):
                 start, self._count, former = self._count, stop, self.hypotheses[0]
@@ -80,12 +80,12 @@ class Contest:
                     hypothesis.advance(stop)
                 self._rank()
                 deposed = self.hypotheses[0] is not former
-                self._examine(start, min(before, former.error) if deposed else self._first_error)
+                self._examine(start, min(before, former.error) if deposed else None)
         if hinter:
             self._consult(hinter)
 
-    def _examine(self, start: int, claimed: float) -> None:
-        if distance := self._doubt.examine(self.hypotheses[0], start, claimed):
+    def _examine(self, start: int, deposed: float | None = None) -> None:
+        if distance := self._doubt.examine(self.hypotheses[0], start, deposed):
             self._recover(distance)
 
     def _skip(self, hinter: Hinter) -> bool:
@@ -363,4 +363,4 @@ class Contest:
                     newcomer.advance(stop)
                 hypotheses.append(newcomer)
         self._rank()
-        self._first_error = max(hypotheses[0].error, distance**2)
+        self._doubt.claimed = max(hypotheses[0].error, distance**2)

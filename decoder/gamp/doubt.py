@@ -148,6 +148,7 @@ class Doubt:
 
     def __init__(self, taken: Measurements, size: int, flips: int, usual: float) -> None:
         self.searching = False
+        self.claimed = math.inf  # the error as the frame began, or after its last surprise
         self._followed, self._drift = np.zeros((2, size + EXTRA)), np.zeros(size + EXTRA)
         self._suspects = np.zeros(size + EXTRA)
         self._order = order = taken.rows.order
@@ -164,13 +165,13 @@ class Doubt:
         """Search for a frame of which nothing is known."""
         self.searching, self._since, self._odds, self._near = True, 0, odds, 0.0
 
-    def examine(self, leader: Hypothesis, start: int, earlier: float) -> float:
-        """Judge the bits from `start` on. This leader or the last one had the `earlier` error.
+    def examine(self, leader: Hypothesis, start: int, deposed: float | None) -> float:
+        """Judge the bits from `start` on. A leader that they have `deposed` had that error.
 
         Returns the distance once it is proved, or 0.
         """
-        if leader.error > OVERTHROWN * earlier:  # it has shown a jump, but may not suit it
-            return math.sqrt(leader.error)
+        if leader.error > OVERTHROWN * (self.claimed if deposed is None else deposed):
+            return math.sqrt(leader.error)  # it has shown a jump, but may not suit it
         taken, stop = leader.taken, leader.count
         dense = isinstance(taken.rows, DenseRows)
         features = taken.dense.features(leader.basis, stop) if dense else _NO_ROWS

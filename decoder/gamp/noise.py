@@ -23,7 +23,7 @@ from signloop.base.arrays import Floats
 from signloop.base.jit import fast_kernel
 from signloop.decoder.gamp import constants as tuned
 from signloop.decoder.gamp.hypothesis import Hypothesis
-from signloop.decoder.likelihood import SETTLED_MARGIN, bit_probability, bit_sites
+from signloop.decoder.likelihood import SCORING_FLIPS, SETTLED_MARGIN, bit_probability, bit_sites
 from signloop.sensing.probing import SURPRISE
 
 _STEP = math.log(2.0) / 2
@@ -68,45 +68,44 @@ class NoiseFit(NamedTuple):
         """The likeliest."""
         return math.exp(self.logs[self.odds.argmax()])
 
-    def joined(self, noises: Floats, passed: Floats, failed: Floats) -> Floats:
-        """The odds at `noises` (L,), given those of the probes that `passed` and `failed` too."""
+    def joined(self, noises: Floats, probes: Floats, clean: bool, cost: float) -> Floats:
+        """The odds at `noises` (L,), given those of the `probes` (2, L) that passed and failed.
+
+        Failures count only in a `clean` frame, which has neither flips nor heavy tails to explain
+        them. A level loses `cost` for each nat that it lies beyond what is known.
+        """
         logs, unsound = np.log(noises), noises > tuned.RISE * self.assumed
-        seen, probed = np.interp(logs, self.logs, self.odds, 0.0, -np.inf), passed + failed
+        seen, (passed, failed) = np.interp(logs, self.logs, self.odds, 0.0, -np.inf), probes
+        probed = passed + clean * failed
         if self.assumed:
             known = math.log(self.assumed)
-            probed += np.interp(known, logs, seen) - tuned.HIDDEN_COST * (logs - known)
+            probed += np.interp(known, logs, seen) - cost * (logs - known)
         peak = int(seen.argmax())
         if seen[peak] > 0 and unsound[peak]:
-            beyond = passed - passed[peak] - tuned.HIDDEN_COST * (logs - logs[peak])
-            probed[peak:] = np.maximum(probed, seen[peak] + tuned.HIDDEN_EVIDENCE + beyond)[peak:]
+            beyond = passed - passed[peak] - cost * (logs - logs[peak])
+            bounded = seen[peak] + tuned.HIDDEN_EVIDENCE[clean] + beyond
+            probed[peak:] = np.maximum(probed, bounded)[peak:]
         return np.where(unsound, np.maximum(probed, seen), seen)
 
 
 @fast_kernel
 def _probe_odds(
-    leads: Floats,
-    deviations: Floats,
-    hindsight: Floats,
-    noises: Floats,
-    error: float,
-    flips: float,
-    odds: Floats,
+    leads: Floats, deviations: Floats, noises: Floats, error: float, flips: float, odds: Floats
 ) -> None:
-    """Add to `odds` (2, L) those of probes that passed, and of those that fail in `hindsight` too.
+    """Add to `odds` (2, L) those of the probes that passed, and of those that failed.
 
     Bits that were left to the encoder have no lead. The last probe among them has passed, shortly
     before the frame reached its `error`, or it would have been looked at.
     """
-    for i, (lead, deviation) in enumerate(zip(leads, deviations)):  # noqa: B905
-        if lead <= tuned.PASSED * deviation and (lead >= SURPRISE * deviation or hindsight[i] >= 0):
+    for lead, deviation in zip(leads, deviations):  # noqa: B905
+        if SURPRISE * deviation <= lead <= tuned.PASSED * deviation:
             continue
-        side, rate = int(lead < 0), flips * (tuned.FAILURES if lead < 0 else 1.0)
-        chance, gain = bit_probability(lead / deviation, min(rate, 0.5)), 0.0
+        chance, gain = bit_probability(lead / deviation, flips), 0.0
         for k, noise in enumerate(noises):
             if deviation**2 / 64 < noise < 4096 * lead**2:  # outside which it hardly changes
                 margin = lead / math.sqrt(deviation**2 + noise)
-                gain = math.log(bit_probability(margin, min(rate, 0.5)) / chance)
-            odds[side, k] += gain
+                gain = math.log(bit_probability(margin, flips) / chance)
+            odds[int(lead < 0), k] += gain
     for k in range(len(noises) if leads[3 * len(leads) // 4] == 0 else 0):
         odds[0, k] -= math.log(2) * (noises[k] > tuned.LAST_PROBE * error)
 
@@ -195,10 +194,11 @@ class Noise:
         """
         noises, probes = self._move(energy), np.zeros((2, len(_LEVELS)))
         leads, deviations = winner.leads[: winner.count], winner.deviations[: winner.count]
-        # A failure that the finished frame explains was a missed coefficient, or a heavy tail.
-        hindsight = winner.cavities()[0] if fit and sparse else np.zeros(len(leads))
-        _probe_odds(leads, deviations, hindsight, noises, winner.error, flips, probes)
-        odds = fit.joined(noises, probes[0], probes[1]) if fit else probes[0]
+        _probe_odds(leads, deviations, noises, winner.error, flips, probes)
+        odds = probes[0]  # any failure that needs no noise in hindsight was a missed coefficient
+        if fit:
+            cost = tuned.HIDDEN_COST if self._level else 0.0  # before any frame, nothing is known
+            odds = fit.joined(noises, probes, sparse and flips <= SCORING_FLIPS, cost)
         _carry(self._chances, odds)
         self._sum_up()
         sound = tuned.RISE * fit.assumed if fit else 0.0
