@@ -37,6 +37,11 @@ def _within(leads: Floats, spreads: Floats, bound: float) -> bool:
     return inside
 
 
+def _charge_growth(hypothesis: Hypothesis, before: float) -> None:
+    """One whose error has grown may have run wild, and no bit has scored it since."""
+    hypothesis.evidence -= math.log(max(hypothesis.error / before, 1.0))
+
+
 class Contest:
     """A `FrameSolver`. `hypotheses` are those still in the running, the leader first."""
 
@@ -251,7 +256,7 @@ class Contest:
             self._last_miss = self._stream.conditions.usual
         before = leader.error
         leader.polish()
-        leader.evidence -= math.log(max(leader.error / before, 1.0))  # it may have run wild
+        _charge_growth(leader, before)
         self._rank()
         leader = self.hypotheses[0]
         cavities = leader.cavities()
@@ -354,7 +359,9 @@ class Contest:
         if self._stream.fine:
             least = max(least, tuned.FINE_MISS * leader.error)
         for hypothesis in hypotheses:
+            before = hypothesis.error + distance**2
             hypothesis.widen(distance)
+            _charge_growth(hypothesis, before)
         if self._fresh_starts < tuned.FRESH_STARTS and distance**2 > least:
             self._fresh_starts += 1
             for newcomer in self._decoder.newcomers(self.taken, distance, hypotheses):

@@ -187,3 +187,9 @@ def test_a_jump_is_not_left_to_the_one_rival_that_was_wide_enough(recordings):
     field = np.loadtxt(recordings / "imu_xio_first6000.csv", delimiter=",", skiprows=1)[:4352, 7]
     result = signloop.simulate(field, frame=256, bits=512, block=16, seed=502)
     assert result.summary["snr_db"] > 33
+
+
+def test_a_hypothesis_that_runs_wild_after_the_last_bit_does_not_win():
+    """With this seed one does so as it is widened, and would leave the stream at −6 dB."""
+    result = signloop.simulate(30000.0 + np.arange(3000) % 730, delay="100ms", seed=9)
+    assert result.summary["snr_db"] > 20
