@@ -86,11 +86,12 @@ def cases(data):
     atoms = rng.permuted(np.pad(rng.normal(size=(8, 3)), ((0, 0), (0, 253))), axis=1)
     bursts = np.sin(time / 9) * (time // 450 % 3 == 2) + 1e-4 * rng.normal(size=len(time))
     hiss = np.random.default_rng(2).normal(size=len(time))
+    pulses = np.random.default_rng(3).permuted(np.pad(np.ones((30, 3)), ((0, 0), (0, 97))), axis=1)
     return {
         "few bits": (None, {"frames": 200, "sparsity": 3, "bits": 100}),
         "short and sparse": (None, {**SHORT, "frames": 300, "sparsity": 3, "bits": 48}),
         "noise, few bits": (None, {"frames": 40, "bits": 100, "noise": 40}),
-        "hiss, few bits": ((3.0 * (time % 41 == 0) + 0.01 * hiss)[:3000], {"bits": 100}),
+        "hiss, few bits": ((pulses + 0.005 * hiss[:3000].reshape(30, 100)).ravel(), {"bits": 100}),
         "late": (None, {"frames": 120, "delay": "12ms"}),
         "flips": (None, {"frames": 20, "flips": "25%"}),
         "drifting": (None, {"frames": 40, "synthetic": "drifting"}),

@@ -10,6 +10,7 @@ docs/algorithms.md explains it. In short:
   untrained ones join. Until then its distance counts in the predicted error.
 - `memory.refine` gives a finished dense frame a second opinion, and `size` holds back one that lay
   beyond its thresholds.
+- `noise` and `flips` learn the comparator's faults.
 - `StreamModel` holds what all models share, and `Teacher` the encoder's simple prior.
 
 Invariants:

@@ -157,8 +157,9 @@ HIDDEN_NOISE = 0.25
 """The share of a noise that was not assumed that counts as error."""
 LOUDEST_NOISE = 4.0
 """The most noise. Far above the frame, no bit could dispute it."""
-RISE = 4.0
-"""Hindsight is sound up to so many times the noise that was assumed."""
+RISE, TELLING = 4.0, 1.0
+"""Hindsight is sound up to so many times the noise that was assumed. A frame that favours more by
+so many nats has shown a rise, and one that needs none counts as much against all."""
 HIDDEN_EVIDENCE = 1.0, 2.5
 """The nats that a best fit beyond that understates: in any frame, and in a clean and sparse one."""
 HIDDEN_COST = 0.1

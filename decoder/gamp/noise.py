@@ -120,7 +120,7 @@ def _carry(chances: Floats, odds: Floats) -> None:
     for value in odds:
         top = max(top, value)
     misled, count = math.exp(-tuned.NOISE_EVIDENCE), len(odds)
-    last = factor = math.nan
+    last = factor = math.nan  # most levels have the odds of their neighbour
     for k in range(count):
         if odds[k] != last:
             last, factor = odds[k], math.exp(odds[k] - tuned.QUIET_EVIDENCE - top) + misled
@@ -153,7 +153,7 @@ def _exceeded(chances: Floats, share: float) -> float:
 
 
 class Noise:
-    """One model's belief. It is `present` while that is likelier than not."""
+    """One model's belief. The noise is `present`, and frames allow for it, once it is likely."""
 
     def __init__(self) -> None:
         self.present = False
@@ -181,7 +181,7 @@ class Noise:
     def absent(self, energy: float) -> None:
         """A frame of this energy needed none."""
         self._move(energy)
-        _carry(self._chances, np.full(len(_LEVELS), -1.0))
+        _carry(self._chances, np.full(len(_LEVELS), -tuned.TELLING))
         self.rising = False
         self._sum_up()
 
@@ -202,8 +202,9 @@ class Noise:
         _carry(self._chances, odds)
         self._sum_up()
         sound = tuned.RISE * fit.assumed if fit else 0.0
-        peak, split = odds.argmax(), noises.searchsorted(sound)
-        self.rising = bool(odds[peak] > 1 and (not split or odds[peak] > odds[:split].max() + 1))
+        split = noises.searchsorted(sound)
+        below = float(odds[:split].max(initial=0.0)) if split else 0.0
+        self.rising = odds.item(odds.argmax()) > below + tuned.TELLING
         if sparse and sound:
             self.hiss_odds = tuned.HISS_FADE * self.hiss_odds + _hiss_odds(winner, flips)
         feared = _exceeded(self._chances, tuned.FEARED) * math.exp(self._anchor * _STEP)
