@@ -146,10 +146,10 @@ NOISE_EVIDENCE, QUIET_EVIDENCE = 6.0, 0.1
 and what each counts against all, so that those too faint to show do not gather weight."""
 NOISY_AT_FIRST, ASSUMED_CHANCE = 0.3, 0.88
 """The chance of noise before any frame, so that the first can show it; and when it is assumed."""
-NOISE_CHANGES = 0.02, 0.02, 0.003
+NOISE_CHANGES = 0.02, 0.15, 0.003
 """Each frame's chances that noise sets in; that it moves a step; and that it ends, jumps, or
 changes its kind. Most onsets are at levels that the next frames rule out."""
-ASSUMED_ABOVE, FEARED = 0.45, 0.2
+ASSUMED_ABOVE, FEARED = 0.55, 0.2
 """The chance of more noise than a frame is decoded under, and than its predicted error counts."""
 PRESENT = 0.7
 """The chance from which any is assumed. At a half, clean frames of few bits lose a dB to it."""
@@ -162,10 +162,15 @@ RISE, TELLING = 4.0, 1.0
 so many nats has shown a rise, and one that needs none counts as much against all."""
 HIDDEN_EVIDENCE = 1.0, 2.5
 """The nats that a best fit beyond that understates: in any frame, and in a clean and sparse one."""
+MOST_FAILED = 10.0
+"""The most that failed probes count. More would overrule a sharp fit, and overshoot it by 10 dB."""
 HIDDEN_COST = 0.1
 """What a level loses for each nat beyond what is known, so that untested ones do not creep up."""
-LAST_PROBE = 100.0
-"""The variance, over a frame's final error, that its last routine probe has tested."""
+LAST_PROBE, NARROW = 100.0, 3000.0
+"""Variances over a frame's final error: that which its last routine probe has tested, and that
+beyond which a contradicted bit is more likely a flip."""
+CLOSE_CALLS = 80
+"""Chance contradicts well under one in so many bits that lie near their thresholds."""
 HISS_EVIDENCE, HISS_FADE = 3.0, 0.8
 """The most that a frame counts for hiss against noise, and what is kept of it. Rows that barely
 overlap would otherwise gather their small bias into a verdict."""

@@ -76,7 +76,7 @@ class NoiseFit(NamedTuple):
         """
         logs, unsound = np.log(noises), noises > tuned.RISE * self.assumed
         seen, (passed, failed) = np.interp(logs, self.logs, self.odds, 0.0, -np.inf), probes
-        probed = passed + clean * failed
+        probed = passed + clean * np.minimum(failed, tuned.MOST_FAILED)
         if self.assumed:
             known = math.log(self.assumed)
             probed += np.interp(known, logs, seen) - cost * (logs - known)
@@ -86,6 +86,22 @@ class NoiseFit(NamedTuple):
             bounded = seen[peak] + tuned.HIDDEN_EVIDENCE[clean] + beyond
             probed[peak:] = np.maximum(probed, bounded)[peak:]
         return np.where(unsound, np.maximum(probed, seen), seen)
+
+
+def _foretold(winner: Hypothesis, unforeseen: bool) -> tuple[Floats, Floats]:
+    """Each bit's lead and deviation (m,).
+
+    Where noise is `unforeseen`, bits that the finished frame narrowly contradicts stand as failed
+    probes, unless chance explains so few. They may have been left to the encoder, and not foretold.
+    """
+    leads, deviations = winner.leads[: winner.count], winner.deviations[: winner.count]
+    if not unforeseen:
+        return leads, deviations
+    final, spreads = winner.cavities()
+    bars = -SURPRISE * np.sqrt(spreads)
+    failed = (final < -bars) & (final**2 < tuned.NARROW * winner.error)
+    failed &= np.count_nonzero(failed) * tuned.CLOSE_CALLS > np.count_nonzero(np.abs(final) < bars)
+    return np.where(failed, final, leads), np.where(failed, np.sqrt(spreads), deviations)
 
 
 @fast_kernel
@@ -193,8 +209,8 @@ class Noise:
         Returns the variance of any greater noise that it may have hidden.
         """
         noises, probes = self._move(energy), np.zeros((2, len(_LEVELS)))
-        leads, deviations = winner.leads[: winner.count], winner.deviations[: winner.count]
-        _probe_odds(leads, deviations, noises, winner.error, flips, probes)
+        foretold = _foretold(winner, bool(fit and sparse and not fit.assumed))
+        _probe_odds(*foretold, noises, winner.error, flips, probes)
         odds = probes[0]  # any failure that needs no noise in hindsight was a missed coefficient
         if fit:
             cost = tuned.HIDDEN_COST if self._level else 0.0  # before any frame, nothing is known
