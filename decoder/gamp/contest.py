@@ -242,6 +242,7 @@ class Contest:
 
     def finish(self) -> Solution:
         doubt = self._doubt
+        doubt.sum_up(self.hypotheses[0], self._checked_from)
         if doubt.serious:  # the bits ran out before the search did
             self._unexplained = doubt.expected(tuned.PREDICTED) ** 2
             self.unfound = doubt.span(tuned.AT_LEAST, tuned.AT_MOST)

@@ -124,7 +124,7 @@ def _scan(
 
 
 @fast_kernel
-def _weigh(
+def _odds(
     searches: Any,
     table: Floats,
     leads: Floats,
@@ -189,20 +189,31 @@ class Doubt:
         self.latest = max(self.latest, first)
         if alarmed:
             self._odds = max(self._odds, probing.ALARM_ODDS)
+        return self._weigh(leader, start)
+
+    def sum_up(self, leader: Hypothesis, since: int) -> None:
+        """The bits have run out. A search that they cut short counts the probes from `since`."""
+        if self.serious and since < self._since:
+            start, self._since = self._since, since
+            self._weigh(leader, start)
+
+    def _weigh(self, leader: Hypothesis, start: int) -> float:
+        """The odds of each distance, afresh. Rounding is that of the bits from `start` on."""
+        taken, stop = leader.taken, leader.count
         # The distance is from where the leader stands now: it may have mended the miss itself.
         leads, spreads = (part[self._since :] for part in leader.cavities())
         # An estimate that has the right direction and is far too short passes every threshold that
         # it has left behind. So only those count for it that lay well off when they were set.
         probed = leader.leads[self._since : stop] > PASSED * leader.deviations[self._since : stop]
-        if dense:  # and none that would have been passed as well if a suspect were far off
-            pushes = features[self._since : stop] @ self._suspects
+        if isinstance(taken.rows, DenseRows):  # and none that a far-off suspect would pass as well
+            pushes = taken.rows.features(leader.basis, stop)[self._since : stop] @ self._suspects
             probed &= taken.bits[self._since : stop] * pushes <= 0
         leads = np.where(probed | (leads < 0), leads, 0.0)
         levels = taken.effective[start:stop] + taken.bits[start:stop] * leader.leads[start:stop]
         largest = min(float(np.abs(levels).max()), _FARTHEST)
         floor = leader.noise + (_ROUNDING * largest / 2) ** 2
         claimed = math.sqrt(leader.error + floor)
-        octave = _weigh(
+        octave = _odds(
             self._searches,
             self._table,
             leads,
