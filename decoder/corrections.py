@@ -217,8 +217,8 @@ class Corrector(Budget):
         tracker = rule.tracker if isinstance(rule, Tracking) else None
         if tracker and tracker.searching:
             return ()  # it knows that it is wrong, and will be right sooner than the decoder
-        if tracker and not prompt and tracker.debt > self._most_debt:
-            return ()
+        if tracker and not (prompt or _is_sparse(estimate)) and tracker.debt > self._most_debt:
+            return ()  # a sparse frame wins most of that back, in cheaper reviews
         spread, typical = _sizes(variance)
         if tracker and search and not self._exact:  # an estimate that is in doubt is no guide
             return write_correction(Correction(spread=spread, search=search), math.sqrt(spread))

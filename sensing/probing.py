@@ -22,6 +22,8 @@ OCTAVES = 256
 
 PROBE = 3.0
 """Deviations from the estimate to a routine probe. An honest claim fails one in 740."""
+LEAST_STEPS = 0.625
+"""A probe reaches so many of a DAC's steps at least, or it would round back to the estimate."""
 SURPRISE = -2.5
 """A bit with less margin than this starts a search."""
 CHANGE_ODDS = 0.02

@@ -182,10 +182,12 @@ class FromEstimate(Rule):
         wanted, probes = self._predict(start, stop), self.conditions.probes
         for index in range(start, stop) if probes or self._reaches else ():
             turn = probing.routine_turn(index, self.setup.bits, probes)
+            reach = probing.PROBE * self.deviation
             if self._reaches:
-                wanted[index - start] += self._side(index, index) * self._reaches.pop(0)
-            elif turn >= 0:
-                wanted[index - start] += self._side(turn, index) * (probing.PROBE * self.deviation)
+                turn, reach = index, self._reaches.pop(0)
+            if turn >= 0:
+                reach = max(reach, probing.LEAST_STEPS * self.converter.step)
+                wanted[index - start] += self._side(turn, index) * reach
         self._set(start, wanted)
 
     def _strides(self, start: int, stop: int) -> list[tuple[int, int]]:

@@ -191,6 +191,7 @@ def track(
                 turn, reach = i, _FAR_PROBE * deviation
             elif plan.checks:
                 turn, plan.checks = i, plan.checks - 1
+            reach = max(reach, probing.LEAST_STEPS * plan.step)
             wanted = predicted + (_side(turn, row, leanings) * reach if turn >= 0 else 0.0)
             last_bit = bits[i - 1] if i else 0.0
             if not abs(wanted) < _FARTHEST:  # it has run away, as behind an inverted comparator

@@ -182,7 +182,9 @@ class Contest:
         if setup.dac_bits and setup.rows != "gaussian":
             # On a sparse frame, rows of ±1 repeat, and a repeat on the same grid adds nothing.
             error += Dac.of(setup).step ** 2 * tuned.REPEATED_ROWS
-        error += min(unexplained, leader.blindness * leader.error if self.gain == 1 else math.inf)
+        # A wide rival can show itself only against thresholds that search for the frame.
+        tested = self.gain == 1 and setup.rule.tracks
+        error += min(unexplained, leader.blindness * leader.error if tested else math.inf)
         # The bits have pinned down either the frame's shape, or that it has next to none.
         worst = max(error, self.unfound[1] ** 2) if self.unfound else error
         resolved = worst < max(variation(samples), tuned.FLAT * self._stream.conditions.usual**2)

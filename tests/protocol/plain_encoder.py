@@ -241,9 +241,9 @@ class Estimate(Frame):
 
     def offset(self, i, a):
         if self.queue:
-            return self.page.side(i, a) * self.queue.pop(0)
+            return self.page.side(i, a) * self.page.reach(self.queue.pop(0))
         k = self.page.turn(i, self.probes)
-        return 0.0 if k is None else self.page.side(k, a) * (3 * self.s)
+        return 0.0 if k is None else self.page.side(k, a) * self.page.reach(3 * self.s)
 
     def aim_run(self, start, stop):
         last = self.bits[-1] if start else 0

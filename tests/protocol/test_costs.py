@@ -103,3 +103,8 @@ def test_with_no_feedback_a_loss_spoils_only_the_rest_of_its_frame():
     assert lossy.frames.bits.tolist() == wanted.tolist()
     assert np.median(lossy.snr_db[wanted == 200]) > np.median(whole.snr_db) - 20
     assert np.mean(lossy.predicted_snr_db > lossy.snr_db + 10) <= 0.1
+
+
+def test_an_encoder_that_can_never_keep_to_its_allowance_is_still_corrected():
+    sizes = {"frame": 256, "sparsity": 19, "bits": 768, "block": 19}
+    assert signloop.simulate(frames=8, delay="20ms", **sizes).summary["snr_db_median"] > 110

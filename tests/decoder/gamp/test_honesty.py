@@ -193,3 +193,14 @@ def test_a_hypothesis_that_runs_wild_after_the_last_bit_does_not_win():
     """With this seed one does so as it is widened, and would leave the stream at −6 dB."""
     result = signloop.simulate(30000.0 + np.arange(3000) % 730, delay="100ms", seed=9)
     assert result.summary["snr_db"] > 20
+
+
+@pytest.mark.parametrize("frame", [16, 100])
+@pytest.mark.parametrize("options", [{}, {"thresholds": "estimate"}, {"feedback": "thresholds"}])
+def test_a_dac_does_not_round_away_the_probes_of_a_silence(frame, options):
+    signal, sizes = np.repeat([0.0, 0.7], [8 * frame, 8 * frame]), {"bits": 2 * frame, "block": 8}
+    for seed in range(4):
+        result = signloop.simulate(
+            signal, frame=frame, dac_bits=12, full_scale=16, seed=seed, **sizes, **options
+        )
+        assert result.error[-4:].max() < 0.05
