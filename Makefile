@@ -3,7 +3,7 @@ PYTHON ?= $(or $(shell command -v python$$(cat .python-version)),python3)
 BIN := .venv/bin
 FOLDERS := sim live report decoder encoder sensing channel files base
 
-.PHONY: install demo test test-docs test-firmware lint benchmark clean
+.PHONY: install demo test test-accuracy test-docs test-firmware lint benchmark clean
 
 install: .venv/installed .venv/kernels
 
@@ -29,10 +29,13 @@ demo: install
 
 test: install .venv/installed-test
 	$(BIN)/python -m compileall -q api $(FOLDERS)  # once, for the many processes that tests start
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not firmware and not snippets'
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m 'not (accuracy or firmware or snippets)'
+
+test-accuracy: install .venv/installed-test
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m accuracy
 
 test-docs: install .venv/installed-test
-	$(BIN)/pytest --numprocesses 2 --dist worksteal -m snippets tests/test_docs.py
+	$(BIN)/pytest --numprocesses 2 --dist worksteal -m snippets
 
 test-firmware: install .venv/installed-test
 	$(BIN)/pytest -m firmware

@@ -6,6 +6,8 @@ from scipy.ndimage import gaussian_filter1d
 
 import signloop
 
+pytestmark = pytest.mark.accuracy
+
 LINKS = [{}, {"delay": "100ms"}, {"loss": "10%"}, {"link": "geo"}, {"feedback": "none"}]
 
 

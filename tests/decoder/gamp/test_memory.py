@@ -7,6 +7,8 @@ import sleepecg
 import signloop
 from signloop.decoder.gamp import constants
 
+pytestmark = pytest.mark.accuracy
+
 
 def snr_db(signal, decoded):
     return 10 * np.log10(np.var(signal) / np.mean((signal - decoded) ** 2))

@@ -5,6 +5,8 @@ import pytest
 
 import signloop
 
+pytestmark = pytest.mark.accuracy
+
 
 def streams(make, seeds=4, first=4, **options):
     """True over predicted error in dB, and the SNR, of each stream's frames from `first` on."""

@@ -6,6 +6,8 @@ import pytest
 import signloop
 from signloop.sensing.bases import get_basis
 
+pytestmark = pytest.mark.accuracy
+
 
 def overclaimed(result):
     return np.mean(result.predicted_snr_db - result.snr_db > 10)

@@ -9,6 +9,7 @@ from signloop.sim.figures.figure import Effort
 from signloop.sim.figures.wang_lu import BIHT, DYNAMIC, OURS, Case, measure
 
 
+@pytest.mark.snippets
 def test_the_command_draws_every_figure_with_its_numbers(cli, tmp_path):
     listed = cli("reproduce", "--quick", "--trials", 1, "--jobs", 1, "--output", "a/b").stdout
     folder = tmp_path / "a" / "b"

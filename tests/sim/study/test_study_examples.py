@@ -9,6 +9,7 @@ from click.testing import CliRunner
 
 from signloop.cli.commands.sweep import command as sweep
 
+pytestmark = pytest.mark.snippets
 EXAMPLES = Path(__file__).parents[3] / "examples"
 
 
