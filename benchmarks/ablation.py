@@ -44,7 +44,7 @@ def changed(name, value):
 # How each is taken out, and the cases that it is for or might harm.
 WITHOUT = {
     "Doubt": (silenced(Doubt, "examine", 0.0), "spikes", "steps", "few bits"),
-    "Doubt of a new leader": (patch.object(doubt, "OVERTHROWN", math.inf), "speech", "steps"),
+    "Doubt of a new leader": (patch.object(doubt, "OVERTHROWN", (math.inf,) * 2), "steps"),
     "Following the encoder": (silenced(Contest, "_consult"), "few bits", "late", "steps"),
     "Checking the size": (silenced(Contest, "_check_size"), "huge bursts", "one block"),
     "Disowning": (silenced(Flips, "explain", False), "flips"),

@@ -91,8 +91,9 @@ DRIFT_ALARM = 3.5
 """Deviations by which Σ t a must outgrow chance to start a search. 3 catches no more jumps."""
 LEAST_SCATTER = 0.2
 """On orthogonal rows, that scatter is no less than this share of independent ones'."""
-OVERTHROWN = 100.0
-"""A leader with so many times its first error, or the last leader's, counts as a surprise."""
+OVERTHROWN = 100.0, 10.0
+"""A leader with so many times its first error, or so many times the last leader's, counts as a
+surprise. Otherwise a wide prior can take a loud frame alone, and leave it 30 dB short."""
 DOUBTFUL = 0.5
 """A frame is unresolved while the chance that the claim stands is below this."""
 PROBE_COST_DB = 0.5

@@ -170,7 +170,8 @@ class Doubt:
 
         Returns the distance once it is proved, or 0.
         """
-        if leader.error > OVERTHROWN * (self.claimed if deposed is None else deposed):
+        leap, wider = OVERTHROWN
+        if leader.error > (leap * self.claimed if deposed is None else wider * deposed):
             return math.sqrt(leader.error)  # it has shown a jump, but may not suit it
         taken, stop = leader.taken, leader.count
         dense = isinstance(taken.rows, DenseRows)

@@ -184,10 +184,11 @@ def test_a_first_frame_recovers_from_a_search_that_went_too_far(heartbeat):
     assert min(snrs) > 20
 
 
-def test_a_jump_is_not_left_to_the_one_rival_that_was_wide_enough(recordings):
-    """With this seed that is the prior of hiss, which would get 18 dB."""
-    field = np.loadtxt(recordings / "imu_xio_first6000.csv", delimiter=",", skiprows=1)[:4352, 7]
-    result = signloop.simulate(field, frame=256, bits=512, block=16, seed=502)
+@pytest.mark.parametrize(("column", "length", "seed"), [(7, 4352, 502), (4, 3840, 5102)])
+def test_a_jump_is_not_left_to_the_one_rival_that_was_wide_enough(recordings, column, length, seed):
+    """With these seeds that is the prior of hiss, which would get under 20 dB."""
+    axes = np.loadtxt(recordings / "imu_xio_first6000.csv", delimiter=",", skiprows=1)
+    result = signloop.simulate(axes[:length, column], frame=256, bits=512, block=16, seed=seed)
     assert result.summary["snr_db"] > 33
 
 
