@@ -218,7 +218,7 @@ class Corrector(Budget):
         if tracker and tracker.searching:
             return ()  # it knows that it is wrong, and will be right sooner than the decoder
         if tracker and not (prompt or _is_sparse(estimate)) and tracker.debt > self._most_debt:
-            return ()  # a sparse frame wins most of that back, in cheaper reviews
+            return ()  # a sparse frame gains far more from a restart, and gets it regardless
         spread, typical = _sizes(variance)
         if tracker and search and not self._exact:  # an estimate that is in doubt is no guide
             return write_correction(Correction(spread=spread, search=search), math.sqrt(spread))

@@ -10,6 +10,7 @@ from multiprocessing.process import BaseProcess
 import psutil
 
 from signloop.base.errors import InputError, PeerError, SignloopError
+from signloop.base.lanes import LANES
 from signloop.base.processes import Pipe, start_child
 from signloop.channel.setup import Setup
 from signloop.decoder.gamp.constants import LONGEST_FRAME
@@ -32,7 +33,7 @@ def is_costly(setup: Setup) -> bool:
 def open_frame_bytes(setup: Setup) -> int:
     """About the most that an open frame holds, in a stream that is not costly."""
     size = setup.frame + EXTRA
-    filters = _FILTERS * (size * (size + 7) + 4 * setup.bits) * (setup.frame <= LONGEST_FRAME)
+    filters = _FILTERS * (size * (size + LANES) + 4 * setup.bits) * (setup.frame <= LONGEST_FRAME)
     return _FRAME_BYTES + 8 * (size * (_ROW_COPIES * setup.bits + _COVARIANCES * size) + filters)
 
 
