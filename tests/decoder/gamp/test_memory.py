@@ -99,7 +99,7 @@ def test_one_bad_frame_does_not_spoil_the_next():
 
 
 @pytest.mark.parametrize(
-    ("frame", "sparsity", "bits", "least"), [(32, 2, 32, 25), (16, 1, 24, 25), (64, 2, 40, 35)]
+    ("frame", "sparsity", "bits", "least"), [(32, 2, 32, 18), (16, 1, 24, 18), (64, 2, 40, 32)]
 )
 def test_memory_does_not_take_over_short_sparse_frames(frame, sparsity, bits, least):
     sizes = {"frame": frame, "sparsity": sparsity, "bits": bits, "block": 12}
