@@ -71,8 +71,8 @@ _BYTES_A_BIT, _LOW_RATE = 1.05, 2
 """What they may then take on average, which is about as much again as the packets' headers. Past so
 many bits a sample the encoder alone falls further behind, so that rises in proportion."""
 _OVERDRAFT, _SENSOR_FRAME = 1.02, 256
-"""A late restart has the encoder take bits in again, so it may overdraw its multiplications by this
-factor over the frame. Longer frames than this cannot keep to them, and get more in proportion."""
+"""A late restart has the encoder take bits in again. A dense frame may overdraw its multiplications
+for that by this factor. Longer frames than this cannot keep to them, and get more in proportion."""
 _ACK_BYTES = 12
 _RESERVE_BYTES = 64  # kept back from corrections, for the next initial estimate
 
