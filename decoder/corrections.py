@@ -139,6 +139,8 @@ class Budget:
 
         An `essential` one may use the reserve. One that is empty gets only what is left over.
         """
+        if essential:  # however large it is, it can be saved up for
+            self._most = max(self._most, _cost(payload) + _RESERVE_BYTES)
         kept = 0 if essential else _RESERVE_BYTES if payload else self._most - _RESERVE_BYTES
         return self._bytes == math.inf or self._bytes - _cost(payload) >= kept
 

@@ -64,6 +64,13 @@ def test_a_cap_holds_late_in_a_stream_whose_frame_numbers_are_longer():
     assert summary["downlink_bytes"] <= 10_000 / 8 * summary["duration_s"] + 64 + 7
 
 
+def test_an_estimate_that_costs_many_frames_bytes_is_saved_up_for():
+    options = {"feedback": "exact", "thresholds": "estimate", "feedback_rate": 20_000}
+    result = signloop.simulate(np.sin(np.arange(2560) / 9), frame=64, bits=128, **options)
+    assert np.median(result.snr_db[20:]) > 3
+    assert result.summary["downlink_bytes"] <= 20_000 / 8 * result.summary["duration_s"] + 64 + 7
+
+
 @pytest.mark.parametrize(
     ("options", "cap", "cure"),
     [
