@@ -246,11 +246,12 @@ class Support(Variant):
         return super().enter(taken, None) if stays or self.won_last else None
 
     def foresee(self, hypothesis: Hypothesis) -> Estimate | None:
-        estimate, teacher = self._prior_moments(hypothesis), self.stream.teacher
-        estimate.variance[:OFFSET][~self.support[-1]] = np.nan
-        if teacher.mixtures is None or teacher.basis != self.basis:
-            return None
+        teacher, tracks = self.stream.teacher, self.stream.setup.rule.tracks
+        if not tracks or teacher.mixtures is None or teacher.basis != self.basis:
+            return None  # no other rule has a prior
+        estimate = self._prior_moments(hypothesis)
         # The rest is left to the teacher's prior, made as sparse as the arrivals are.
+        estimate.variance[:OFFSET][~self.support[-1]] = np.nan
         weights = teacher.mixtures.weights * (1.0, 1.0, tuned.ARRIVALS, tuned.ARRIVALS)
         return estimate._replace(mixtures=teacher.mixtures._replace(weights=weights))
 

@@ -53,11 +53,12 @@ def test_an_event_is_decoded_under_its_own_spectrum(monkeypatch):
     assert whole > mean_snr() + 2
 
 
-def test_a_support_that_stays_is_used():
+@pytest.mark.parametrize("options", [{}, {"thresholds": "estimate"}, {"feedback": "thresholds"}])
+def test_a_support_that_stays_is_used(options):
     rng, frames = np.random.default_rng(0), np.zeros((30, 100))
     frames[:, rng.choice(100, 10, replace=False)] = rng.standard_normal((30, 10))
     still, moving = (
-        np.median(signloop.simulate(signal.ravel()).snr_db[10:])
+        np.median(signloop.simulate(signal.ravel(), **options).snr_db[10:])
         for signal in (frames, rng.permuted(frames, axis=1))
     )
     assert still > moving + 10
