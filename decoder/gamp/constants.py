@@ -73,8 +73,9 @@ RECHECKS = 2
 """Probes that follow a search at once, since it can end an octave too soon."""
 UNTESTED = 8.0
 """After a miss, the error is at least 1 / this of the squared distance that probes vouch for."""
-OVERSHOOT = 4.0
-"""No estimate is sought further away than this many times the furthest threshold."""
+OVERSHOOT, RUNAWAY = 4.0, 100.0
+"""Over the furthest threshold: how far away an estimate is sought, and the error at which its
+hypothesis is dropped."""
 BEYOND, PINNED = 1.5, 5.0
 """A frame's size is open if it is so many times most thresholds, and doubling it costs the bits
 under so many nats."""
@@ -113,7 +114,7 @@ MOVED, SHARPER = 9.0, 100.0
 """An offset has moved if its squared change is so many variances. One that has not, and whose
 variance has fallen to 1 / SHARPER of that bar, has been corrected."""
 USUAL_FADE = 0.9
-"""The stream's usual size falls by this with each resolved frame that is smaller."""
+"""The stream's usual size falls by this with each frame that is smaller."""
 
 # Other faults of the comparator.
 LEAST_FLIPS = 5e-4

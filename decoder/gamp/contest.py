@@ -14,7 +14,6 @@ from signloop.decoder.gamp.doubt import Doubt
 from signloop.decoder.gamp.hypothesis import Hypothesis, Silence, frame_of, variation
 from signloop.decoder.gamp.noise import NoiseFit
 from signloop.decoder.gamp.size import open_size
-from signloop.decoder.likelihood import SCORING_FLIPS
 from signloop.sensing import probing
 from signloop.sensing.dac import Dac
 from signloop.sensing.estimate import Estimate
@@ -57,7 +56,8 @@ class Contest:
         self._count = self._fresh_starts = self._checked_from = 0
         self._unexplained = self._last_miss = 0.0  # a squared distance, and a distance
         self._last_error = self._met_at = math.inf
-        self.gain = 1.0  # the share of the leader's move from the last level that is delivered
+        self._widest = min((tuned.RUNAWAY * conditions.usual) ** 2, _LARGEST)  # of errors
+        self.rest, self.gain = 0.0, 1.0  # the share of the move from `rest` that is delivered
         self.hypotheses = decoder.entrants(taken)
         if not self.hypotheses and (
             setup.full_scale
@@ -169,8 +169,7 @@ class Contest:
         leader, setup, doubt = self.hypotheses[0], self._setup, self._doubt
         samples, error = leader.samples(), leader.error + leader.tail()
         if self.gain < 1:
-            rest = self._stream.rest
-            samples, error = rest + self.gain * (samples - rest), self.gain**2 * error
+            samples, error = self.rest + self.gain * (samples - self.rest), self.gain**2 * error
         unexplained = doubt.expected(tuned.PREDICTED) ** 2 if doubt.serious else self._unexplained
         if self._last_miss and self.gain == 1:
             # It has been wrong once, so its claim counts only as far as probes have tested it.
@@ -281,23 +280,11 @@ class Contest:
     def _check_size(
         self, leader: Hypothesis, cavities: tuple[Floats, Floats], noise: float
     ) -> None:
-        """Hold back the part of the frame's move that the bits do not support.
-
-        The `noise` is what was expected, since enough of it would leave any size open.
-        """
-        taken, stream, count = self.taken, self._stream, self._count
-        if self._setup.direction_only or (stream.fine and not self.surprised):
+        """Hold back the part of the frame's move that the bits do not support."""
+        if self._setup.direction_only or (self._stream.fine and not self.surprised):
             return  # only thresholds on both sides of a frame can close in on it so far
-        rest = np.full(self._setup.frame, stream.rest)
-        resting = taken.bits[:count] * (taken.rows.apply(rest, 0, count) - taken.effective[:count])
-        moved, flips = leader.samples() - rest, max(stream.flips.rate, SCORING_FLIPS)
-        size, usual = math.sqrt(moved @ moved + leader.error), stream.conditions.usual
-        beyond = size >= tuned.BEYOND * np.sort(np.abs(resting))[3 * count // 4]
-        # A leader that is worse than a coin says nothing of any size.
-        if not (beyond or (self.surprised and leader.hindsight() > -count * math.log(2))):
-            return
-        if found := open_size(resting, cavities, noise, flips, size, usual):
-            self.gain, self._unexplained, self.unfound = found.gain, found.expected**2, found.span
+        if found := open_size(leader, cavities, noise, self._stream, self.surprised):
+            self.rest, self.gain, self._unexplained, self.unfound = found
 
     def _learn_faults(self, leader: Hypothesis, leads: Floats, spreads: Floats) -> NoiseFit | None:
         """Count the flips, and fit noise if any bit speaks of it."""
@@ -328,10 +315,12 @@ class Contest:
 
     def _rank(self) -> None:
         hypotheses = self.hypotheses
-        if len(hypotheses) == 1 and hypotheses[0].error < _LARGEST:
+        if len(hypotheses) == 1 and hypotheses[0].error < self._widest:
             return
-        # Nonsense from a broken front end can overflow one, which then has nothing to say.
-        hypotheses[:] = [h for h in hypotheses if h.error < _LARGEST and h.evidence > -math.inf]
+        # Beyond its thresholds nothing holds a hypothesis to any size, and it can grow without end.
+        if not all(h.error < self._widest for h in hypotheses):
+            self._widest = min((tuned.RUNAWAY * self._reach()) ** 2, _LARGEST)
+        hypotheses[:] = [h for h in hypotheses if h.error < self._widest and h.evidence > -math.inf]
         if not hypotheses:
             hypotheses.append(Silence(self.taken, self._setup.frame, self._stream.conditions.usual))
             hypotheses[0].advance(self._count)
@@ -343,15 +332,19 @@ class Contest:
             widest = tuned.OUTRUN * hypotheses[0].error
             hypotheses[:] = [h for h in hypotheses if h.error <= widest]
 
+    def _reach(self) -> float:
+        """The furthest threshold so far, or the stream's usual size if that is more."""
+        furthest = float(np.abs(self.taken.effective[: self._count]).max(initial=0.0))
+        return max(min(furthest, math.sqrt(_LARGEST)), self._stream.conditions.usual)
+
     def _recover(self, distance: float) -> None:
         """The frame lies this far from where the leader had it when the search began."""
         leader, count, hypotheses = self.hypotheses[0], self._count, self.hypotheses
         # A frame beyond every threshold may be any distance away, but no bit supports going far.
-        reach = max(np.abs(self.taken.effective[:count]).max(), self._stream.conditions.usual)
         missed = max(np.abs(leader.leads[:count]).max(), tuned.OVERSHOOT * math.sqrt(leader.error))
         distance = min(
             distance,
-            tuned.OVERSHOOT * reach,
+            tuned.OVERSHOOT * self._reach(),
             tuned.OVERSHOOT * missed if leader.name and self._setup.rule.probes else math.inf,
         )
         self._doubt.settle()

@@ -206,7 +206,8 @@ class Gamp:
         level, level_error, *bias = winner.offsets_found(stream.teacher.basis)
         trusted = contest.gain == 1  # a hypothesis that was held back has nothing to teach
         if not trusted:
-            level = stream.level + contest.gain * (level - stream.level)
+            rest = contest.rest * math.sqrt(len(samples))
+            level = rest + contest.gain * (level - rest)
             level_error = min(level_error, error)
         varying = samples - level / math.sqrt(len(samples))
         power = float(varying.dot(varying))

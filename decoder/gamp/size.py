@@ -1,11 +1,12 @@
 """A frame that lay beyond its thresholds, whose bits hold its direction but not its size.
 
-Nothing then stops a hypothesis from drifting to any size. So its move d from the last level is
+Nothing then stops a hypothesis from drifting to any size. So its move d from a resting level is
 scaled to g d, and each gain g, an octave apart, gets the weight
 
     Π_i Z((t_i (l_i − τ_i) + g t_i a_i·d) / σ_i(g))  ×  Cauchy(log₂(g ‖d‖ / usual))
 
-where l_i is the last level's share of row i, and Z is the chance of a bit.
+where l_i is that level's share of row i, and Z is the chance of a bit. The level is the last
+frame's, or an older one at which late feedback has left the thresholds.
 """
 
 import math
@@ -15,34 +16,50 @@ import numpy as np
 
 from signloop.base.arrays import Floats
 from signloop.decoder.gamp import constants as tuned
-from signloop.decoder.likelihood import log_chance
+from signloop.decoder.gamp.hypothesis import Hypothesis
+from signloop.decoder.gamp.stream import StreamModel
+from signloop.decoder.likelihood import SCORING_FLIPS, log_chance
 from signloop.sensing.belief import TINY
 
-_GAINS = [2.0**octave for octave in range(-48, 17)]
-_SHARES = tuned.SAFE_SIZE, tuned.PREDICTED, tuned.AT_MOST
+_FINEST, _WIDEST = 48, 16  # octaves under the estimate's size, and over that or the usual one
+_MOST_OCTAVES = 250  # so that a gain's square is still a double
+_SHARES = np.array([tuned.SAFE_SIZE, tuned.PREDICTED, tuned.AT_MOST])
 
 
 class Size(NamedTuple):
-    """The `gain` to deliver, and the distances from that frame that the bits leave open."""
+    """The `gain` to deliver about the sample value `rest`, and the distances that stay open."""
 
+    rest: float
     gain: float
-    expected: float
+    error: float  # the squared distance that is expected
     span: tuple[float, float]
 
 
 def open_size(
-    resting: Floats,
+    leader: Hypothesis,
     cavities: tuple[Floats, Floats],
     noise: float,
-    flips: float,
-    size: float,
-    usual: float,
+    stream: StreamModel,
+    surprised: bool,
 ) -> Size | None:
-    """None if the bits have pinned down `size`, the root mean square of ‖d‖.
+    """None if the bits have pinned the size down.
 
-    `resting` (m,) is t (l − τ), and `cavities` are the hypothesis's.
+    The `noise` is what was expected, since enough of it would leave any size open.
     """
-    leads, spreads = cavities
+    count, samples, bits = leader.count, leader.samples(), leader.taken.bits[: leader.count]
+    sums = leader.taken.rows.apply(np.ones(len(samples)), 0, count)
+    thresholds = leader.taken.effective[:count] - stream.bias(stream.power).mean
+    stale = () if stream.setup.rule.tracks else (_level(sums, thresholds),)
+    for rest in (*stale, stream.rest):
+        resting, moved = bits * (rest * sums - thresholds), samples - rest
+        size = math.sqrt(moved @ moved + leader.error)
+        if size >= tuned.BEYOND * np.sort(np.abs(resting))[3 * count // 4]:
+            break
+    else:
+        # A leader that is worse than a coin says nothing of any size.
+        if not (surprised and leader.hindsight() > -count * math.log(2)):
+            return None
+    (leads, spreads), flips = cavities, max(stream.flips.rate, SCORING_FLIPS)
 
     def fit(gain: float) -> float:
         deviations = np.sqrt(gain * gain * spreads + noise + TINY)
@@ -51,9 +68,17 @@ def open_size(
     if max(fit(2.0), fit(0.25)) < fit(1.0) - tuned.PINNED:
         return None
     seen = math.sqrt(np.mean((leads - resting) ** 2 + spreads)) + TINY  # that size, in the cavities
-    octaves = (np.log2(_GAINS) + math.log2(seen / usual)) / tuned.SIZE_OCTAVES
+    usual = math.log2(stream.conditions.usual) - math.log2(seen)
+    octaves = np.arange(-_FINEST, min(max(usual, 0.0), _MOST_OCTAVES) + _WIDEST + 1)
+    gains, away = 2.0**octaves, (octaves - usual) / tuned.SIZE_OCTAVES
     # The cavities were fitted at a gain of 1, which must not count for it.
-    fits = np.minimum([fit(gain) for gain in _GAINS], fit(1.0) - tuned.PINNED / 2)
-    weights = np.cumsum(np.exp(fits - fits.max()) / (1 + octaves**2))
-    low, likely, high = (_GAINS[weights.searchsorted(s * weights[-1])] for s in _SHARES)
-    return Size(min(low * seen / size, 1.0), likely * seen, (low * seen, high * seen))
+    fits = np.minimum([fit(gain) for gain in gains], fit(1.0) - tuned.PINNED / 2)
+    weights = np.cumsum(np.exp(fits - fits.max()) / (1 + away**2))
+    low, likely, high = (seen * gains[weights.searchsorted(_SHARES * weights[-1])]).tolist()
+    return Size(rest, min(low / size, 1.0), likely**2, (low, high))
+
+
+def _level(sums: Floats, thresholds: Floats) -> float:
+    """The constant frame that best matches the later `thresholds` (m,) of rows with these `sums`."""
+    telling = np.flatnonzero(sums)[np.count_nonzero(sums) // 2 :]
+    return float(np.median(thresholds[telling] / sums[telling])) if len(telling) else 0.0

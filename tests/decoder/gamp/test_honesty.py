@@ -5,6 +5,7 @@ import pytest
 from scipy.ndimage import gaussian_filter1d
 
 import signloop
+from signloop.decoder.gamp.noise import Noise
 
 pytestmark = pytest.mark.accuracy
 
@@ -207,3 +208,28 @@ def test_a_dac_does_not_round_away_the_probes_of_a_silence(frame, options):
             signal, frame=frame, dac_bits=12, full_scale=16, seed=seed, **sizes, **options
         )
         assert result.error[-4:].max() < 0.05
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"rows": "fast", "link": "geo"},
+        {"rows": "fast", "delay": "50ms", "late": "catch-up"},
+        {"thresholds": "estimate", "link": "geo"},
+    ],
+    ids=str,
+)
+def test_thresholds_that_never_reached_a_level_do_not_vouch_for_it(options):
+    for seed in range(3):
+        result = signloop.simulate(160 + np.sin(np.arange(1000) / 9), seed=seed, **options)
+        assert not np.any(result.resolved & grossly_wrong(result, 2.0))
+
+
+def test_a_frame_beyond_its_thresholds_does_not_grow_without_end(monkeypatch):
+    """Under a noise that follows the signal, nothing in such bits sets a size."""
+    monkeypatch.setattr(Noise, "expect", lambda _, energy: 0.3 * energy)
+    monkeypatch.setattr(Noise, "present", property(lambda _: True, lambda *_: None), raising=False)
+    signal = np.sin(np.arange(1500) / 9) * np.repeat([1e-3, 1], [1000, 500])
+    options = {"frame": 250, "bits": 500, "block": 25, "thresholds": "estimate", "link": "geo"}
+    for seed in range(3):
+        assert np.abs(signloop.simulate(signal, seed=seed, **options).reconstruction).max() < 30
