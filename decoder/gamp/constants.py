@@ -30,8 +30,6 @@ FINE_MISS = 64.0
 BEHIND, RECENT_BITS, AHEAD = 30.0, 30, 1.0
 """The leader follows an encoder that claims 1 / BEHIND of its error, unless it has foretold the
 recent bits better than the encoder by AHEAD."""
-ASTRAY = 100.0
-"""A rival with so many times the leader's error follows the encoder too, before it is outrun."""
 PROOF = 3.0
 """The follower's head start."""
 IN_THE_RUNNING = 10.0
@@ -264,8 +262,7 @@ UNSEEN = 0.5
 """The share of the past's error that is added back as white noise: estimates are too smooth."""
 # A family's row ends with its head start in nats, and its members' scales as powers of SCALE_STEP.
 FITTED = (
-    (16, 1024, 0.35, 0.0, (-1, 0, 1, 2)),  # steady signals
-    (24, 1024, 0.001, 0.8, (-1, 0, 1)),  # tones and empty bands, which a floor would hide
+    (24, 1024, 0.001, 0.8, (-1, 0, 1)),  # steady signals, tones and empty bands
     (10, 160, 0.012, 1.7, (-1, 0, 1)),  # speech, and all else that changes
 )
 """Autoregressions that are fitted to the past: the order, the span, and their own UNSEEN."""
@@ -315,8 +312,6 @@ REVISITED = 3, 3.0
 REVISIT_EVERY, REVISIT_BITS = 16, 32
 """One pass leaves a smooth frame overconfident, so this often, or every N / 2 bits, this many are
 revisited."""
-BLINDNESS = 30.0
-"""Wide Gaussians would have won if the error were more than this many times the mixture's."""
 PRUNED = 8.0
 """A Gaussian this many nats behind is dropped."""
 

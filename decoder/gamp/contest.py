@@ -98,7 +98,7 @@ class Contest:
         leader = self.hypotheses[0]
         if len(self.hypotheses) > 1 or self._doubt.searching:
             return False
-        if skipped := self._decoder.skip(leader, hinter, tuned.SHARP):
+        if skipped := self._decoder.skip(leader, hinter):
             self._count = leader.count
             self._rank()
         return skipped
@@ -110,9 +110,6 @@ class Contest:
         would never find its way from them.
         """
         leader, doubt = self.hypotheses[0], self._doubt
-        for rival in self.hypotheses[1:]:
-            if rival.error > tuned.ASTRAY * leader.error:
-                self._decoder.skip(rival, hinter, tuned.ASTRAY)
         recent = (
             doubt.serious or self._count - doubt.latest <= tuned.RECENT_BITS + self._setup.block
         )
@@ -181,9 +178,7 @@ class Contest:
         if setup.dac_bits and setup.rows != "gaussian":
             # On a sparse frame, rows of ±1 repeat, and a repeat on the same grid adds nothing.
             error += Dac.of(setup).step ** 2 * tuned.REPEATED_ROWS
-        # A wide rival can show itself only against thresholds that search for the frame.
-        tested = self.gain == 1 and setup.rule.tracks
-        error += min(unexplained, leader.blindness * leader.error if tested else math.inf)
+        error += unexplained
         # The bits have pinned down either the frame's shape, or that it has next to none.
         worst = max(error, self.unfound[1] ** 2) if self.unfound else error
         resolved = worst < max(variation(samples), tuned.FLAT * self._stream.conditions.usual**2)
@@ -243,7 +238,6 @@ class Contest:
 
     def finish(self) -> Solution:
         doubt = self._doubt
-        doubt.sum_up(self.hypotheses[0], self._checked_from)
         if doubt.serious:  # the bits ran out before the search did
             self._unexplained = doubt.expected(tuned.PREDICTED) ** 2
             self.unfound = doubt.span(tuned.AT_LEAST, tuned.AT_MOST)

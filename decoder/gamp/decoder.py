@@ -105,10 +105,10 @@ class Gamp:
                 return follower
         return None
 
-    def skip(self, hypothesis: Hypothesis, hinter: Hinter, gain: float) -> bool:
+    def skip(self, hypothesis: Hypothesis, hinter: Hinter) -> bool:
         """Whether its model has moved `hypothesis` on to the encoder's belief."""
         model = self._models.get(hypothesis.name)
-        return model is not None and model.skip(hypothesis, hinter, gain)
+        return model is not None and model.skip(hypothesis, hinter)
 
     def conclude(self, contest: Contest, noise: NoiseFit | None) -> Solution:
         """Finish a frame, and learn from it. `noise` is what its bits said of that."""

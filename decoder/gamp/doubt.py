@@ -192,12 +192,6 @@ class Doubt:
             self._odds = max(self._odds, probing.ALARM_ODDS)
         return self._weigh(leader, start)
 
-    def sum_up(self, leader: Hypothesis, since: int) -> None:
-        """The bits have run out. A search that they cut short counts the probes from `since`."""
-        if self.serious and since < self._since:
-            start, self._since = self._since, since
-            self._weigh(leader, start)
-
     def _weigh(self, leader: Hypothesis, start: int) -> float:
         """The odds of each distance, afresh. Rounding is that of the bits from `start` on."""
         taken, stop = leader.taken, leader.count

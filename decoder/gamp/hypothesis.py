@@ -43,7 +43,6 @@ class Hypothesis(ABC):
     basis = "identity"
     noise = 0.0
     favour = 0.0  # the part of its evidence that was given for this frame, and is not carried over
-    blindness = math.inf  # by what factor its error may be short, with no sign of that in itself
     nonzeros = math.inf  # how many coefficients its prior expects to matter
 
     def __init__(self, taken: Measurements) -> None:

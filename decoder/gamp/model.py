@@ -43,8 +43,8 @@ class Model(ABC):
         """A hypothesis that goes on from the encoder's belief, if the model can express that."""
         return None
 
-    def skip(self, hypothesis: Hypothesis, hinter: Hinter, gain: float) -> bool:
-        """Move a hypothesis on to the encoder's belief, if that is `gain` times under its prior.
+    def skip(self, hypothesis: Hypothesis, hinter: Hinter) -> bool:
+        """Move a hypothesis on to the encoder's belief, if that is far sharper than its prior.
 
         Any bits between are left unread.
         """

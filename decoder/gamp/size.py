@@ -79,6 +79,6 @@ def open_size(
 
 
 def _level(sums: Floats, thresholds: Floats) -> float:
-    """The constant frame that best matches the later `thresholds` (m,) of rows with these `sums`."""
+    """The constant frame nearest to the later `thresholds` (m,) of rows with these `sums`."""
     telling = np.flatnonzero(sums)[np.count_nonzero(sums) // 2 :]
     return float(np.median(thresholds[telling] / sums[telling])) if len(telling) else 0.0

@@ -91,7 +91,6 @@ class Bank(Hypothesis):
     """Its prior is the families that `join` it before `begin`. A subclass may `search` for more."""
 
     any_basis = True
-    blindness = tuned.BLINDNESS
     _knows_level = False  # from the frames before
 
     def __init__(

@@ -75,16 +75,12 @@ class Sparse(Model):
         fit.follow(hint)
         return fit
 
-    def skip(self, hypothesis: Hypothesis, hinter: Hinter, gain: float) -> bool:
+    def skip(self, hypothesis: Hypothesis, hinter: Hinter) -> bool:
         assert isinstance(hypothesis, Fit)
-        hint = hinter(self.basis, hypothesis.prior.power / gain)
+        hint = hinter(self.basis, hypothesis.prior.power / tuned.SHARP)
         if hint:
             hypothesis.follow(hint)
         return hint is not None
-
-    def foresee(self, hypothesis: Hypothesis) -> Estimate | None:
-        """Tones keep their places in the DCT, so each one's usual energy is worth sending."""
-        return self._prior_moments(hypothesis) if self.basis == "dct" else None
 
     def learn(self, hypothesis: Hypothesis, won: bool, clear: bool) -> None:
         assert isinstance(hypothesis, Fit)
@@ -154,16 +150,6 @@ class Sparse(Model):
     def _prepare(self, prior: Prior) -> None:
         """Fit the prior to the coming frame."""
 
-    def _prior_moments(self, hypothesis: Hypothesis) -> Estimate:
-        stream = self.stream
-        basis, mean, variance = hypothesis.moments(self.basis)
-        variance = variance.copy()
-        variance[OFFSET], variance[BIAS] = (
-            stream.level_variance(0),
-            stream.bias(stream.power).variance,
-        )
-        return Estimate(basis, mean, variance, stream.conditions)
-
 
 class Variant(Sparse):
     """It has the basis of a `plain` model, and enters only where the last frames suggest it."""
@@ -192,9 +178,6 @@ class Atoms(Variant):
         rest = np.sort(squares)[: -max(size // tuned.SAMPLES_AN_ATOM, 1)]
         return bool(rest.sum() <= past.errors[-size:].sum())
 
-    def foresee(self, hypothesis: Hypothesis) -> Estimate | None:
-        return None
-
     def _new_prior(self, power: float) -> Prior:
         setup = self.stream.setup
         layout = flat_layout(get_layout(self.basis, setup.frame))
@@ -221,7 +204,7 @@ class Forecast(Sparse):
     def is_promising(self) -> bool:
         return True  # the frame need not suit its basis, if the change does
 
-    def skip(self, hypothesis: Hypothesis, hinter: Hinter, gain: float) -> bool:
+    def skip(self, hypothesis: Hypothesis, hinter: Hinter) -> bool:
         return False  # the encoder's coefficients are the frame's own, and these are not
 
     def foresee(self, hypothesis: Hypothesis) -> Estimate | None:
@@ -246,14 +229,18 @@ class Support(Variant):
         return super().enter(taken, None) if stays or self.won_last else None
 
     def foresee(self, hypothesis: Hypothesis) -> Estimate | None:
-        teacher, tracks = self.stream.teacher, self.stream.setup.rule.tracks
-        if not tracks or teacher.mixtures is None or teacher.basis != self.basis:
+        stream, teacher = self.stream, self.stream.teacher
+        if not stream.setup.rule.tracks or teacher.mixtures is None or teacher.basis != self.basis:
             return None  # no other rule has a prior
-        estimate = self._prior_moments(hypothesis)
+        basis, mean, variance = hypothesis.moments(self.basis)
         # The rest is left to the teacher's prior, made as sparse as the arrivals are.
-        estimate.variance[:OFFSET][~self.support[-1]] = np.nan
+        variance = np.append(
+            np.where(self.support[-1], variance[:OFFSET], np.nan),
+            (stream.level_variance(0), stream.bias(stream.power).variance),
+        )
         weights = teacher.mixtures.weights * (1.0, 1.0, tuned.ARRIVALS, tuned.ARRIVALS)
-        return estimate._replace(mixtures=teacher.mixtures._replace(weights=weights))
+        mixtures = teacher.mixtures._replace(weights=weights)
+        return Estimate(basis, mean, variance, stream.conditions, mixtures)
 
     def _new_prior(self, power: float) -> Prior:
         setup = self.stream.setup
@@ -278,7 +265,7 @@ class Hiss(Variant):
         if not self.won_last:
             self._hiss = noise.expect(stream.energy) / stream.setup.frame
             if stream.past and len(stream.past.samples) and stream.snr_db < tuned.HISS_DB:
-                self._hiss = max(self._hiss, stream.past.floor)
+                self._hiss = max(self._hiss, stream.past.floor)  # as in white frames
         if not self._hiss:
             return None
         # Its large samples may be rare, so they keep the stream's usual size through quiet frames.

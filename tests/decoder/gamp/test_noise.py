@@ -49,7 +49,7 @@ def test_a_noise_that_has_ended_is_forgotten(frames):
     def make(seed):
         return np.concatenate((on_hiss(frames(10, seed=seed), 47, seed), frames(12).ravel()))
 
-    assert np.median(streams(make, first=15)[1]) > 170
+    assert np.median(streams(make, seeds=12, first=15)[1]) > 170
 
 
 def test_frames_of_uneven_size_are_not_taken_for_noisy_ones(frames):
