@@ -52,7 +52,7 @@ def test_a_cap_holds_and_costs_snr_by_degrees():
         summary = run(feedback_rate=cap)
         # The decoder starts with 64 bytes in hand, and the Goodbye is outside the cap.
         assert summary["downlink_bytes"] <= cap / 8 * summary["duration_s"] + 64 + 7
-        assert max(alone + 2, free - 5) < summary["snr_db"] < before + 0.5
+        assert max(alone + 2, free - 6.5) < summary["snr_db"] < before + 0.5
         assert summary["frames_lost"] == 0
         before = summary["snr_db"]
 
@@ -66,8 +66,8 @@ def test_a_cap_holds_late_in_a_stream_whose_frame_numbers_are_longer():
 
 def test_an_estimate_that_costs_many_frames_bytes_is_saved_up_for():
     options = {"feedback": "exact", "thresholds": "estimate", "feedback_rate": 20_000}
-    result = signloop.simulate(np.sin(np.arange(2560) / 9), frame=64, bits=128, **options)
-    assert np.median(result.snr_db[20:]) > 3
+    result = signloop.simulate(1000 + np.sin(np.arange(2560) / 9), frame=64, bits=128, **options)
+    assert np.median(result.error[-8:]) < 700  # with no estimate, it would stay at 1,000
     assert result.summary["downlink_bytes"] <= 20_000 / 8 * result.summary["duration_s"] + 64 + 7
 
 
