@@ -45,11 +45,11 @@ def changed(name, value):
 WITHOUT = {
     "Doubt": (silenced(Doubt, "examine", 0.0), "spikes", "steps", "few bits"),
     "Doubt of a new leader": (patch.object(doubt, "OVERTHROWN", (math.inf,) * 2), "steps"),
-    "Following the encoder": (silenced(Contest, "_consult"), "few bits", "late", "steps"),
+    "Following the encoder": (silenced(Contest, "_consult"), "mixed", "steps"),
     "Checking the size": (silenced(Contest, "_check_size"), "huge bursts", "one block"),
     "Disowning": (silenced(Flips, "explain", False), "flips"),
     "Recent winners": (changed("RECENT_WINS", 0), "stairs"),
-    "Incumbency": (changed("INCUMBENCY", 0.0), "short and sparse"),
+    "Incumbency": (changed("INCUMBENCY", 0.0), "mixed"),
     "Setbacks": (silenced(Gamp, "_is_setback", False), "short and sparse"),
     "Favour": (changed("FAVOUR", 0.0), "speech, 16", "stairs, 16"),
     "Levels of hidden noise": (changed("HIDDEN_COST", 9.0), "noise, few bits"),
@@ -57,7 +57,7 @@ WITHOUT = {
     "Memory": (silenced(Memory, "enter"), "ECG, 32"),
     "Its searches": (silenced(Recall, "search"), "ECG, 32", "gyroscope"),
     "A frame's own spectrum": (changed("OWN_SPECTRUM", (0, 0.0, 12.0, 0.3)), "ringing"),
-    "Its revisits": (changed("REVISIT_BITS", 0), "speech, sign rows", "ECG, sign rows"),
+    "Its revisits": (changed("REVISIT_BITS", 0), "mixed"),
     "Forecasts": (silenced(Forecast, "enter"), "tones"),
     "Coarse forecasts": (changed("FORECAST_BLUR", (0.0, 0.0)), "repeats"),
     "Support": (silenced(Support, "enter"), "drifting"),
@@ -70,7 +70,7 @@ WITHOUT = {
 
 
 def cases(data):
-    """Each is a signal and its options. Without a signal, the score is the frames' mean SNR."""
+    """Each is a signal and its options, or a list of those."""
 
     def read(name, channel, count):
         chunks = open_recording(data / name, channel).chunks()
@@ -86,12 +86,18 @@ def cases(data):
     bursts = np.sin(time / 9) * (time // 450 % 3 == 2) + 1e-4 * rng.normal(size=len(time))
     hiss = np.random.default_rng(2).normal(size=len(time))
     pulses = np.random.default_rng(3).permuted(np.pad(np.ones((30, 3)), ((0, 0), (0, 97))), axis=1)
+    gyroscope = read("imu_xio_first6000.csv", "Gyroscope X (deg/s)", 2720)[1024:]
+    square = 5.0 * (time // 320 % 2) + 0.01 * hiss
     return {
+        "mixed": [
+            (signal[:1600], options)
+            for signal in (ecg, speech, gyroscope, square)
+            for options in ({"link": "geo"}, {**SHORT, "rows": "sign"})
+        ],
         "few bits": (None, {"frames": 200, "sparsity": 3, "bits": 100}),
         "short and sparse": (None, {**SHORT, "frames": 300, "sparsity": 3, "bits": 48}),
         "noise, few bits": (None, {"frames": 40, "bits": 100, "noise": 40}),
         "hiss, few bits": ((pulses + 0.005 * hiss[:3000].reshape(30, 100)).ravel(), {"bits": 100}),
-        "late": (None, {"frames": 120, "delay": "12ms"}),
         "flips": (None, {"frames": 20, "flips": "25%"}),
         "drifting": (None, {"frames": 40, "synthetic": "drifting"}),
         "power law": (None, {"frames": 16, "synthetic": "power-law", "decay": 1.5, "bits": 400}),
@@ -112,21 +118,22 @@ def cases(data):
         "stairs, 16": (stairs[:2400], TINY),
         "speech, 16": (speech[:2400], TINY),
         "ECG, 256": (ecg, LONG),
-        "speech, sign rows": (speech, {**SHORT, "rows": "sign"}),
-        "ECG, sign rows": (ecg, {**SHORT, "rows": "sign"}),
         "speech": (speech, LONG),
-        "gyroscope": (read("imu_xio_first6000.csv", "Gyroscope X (deg/s)", 2720)[1024:], SHORT),
+        "gyroscope": (gyroscope, SHORT),
         "scope": (scope, LONG),
     }
 
 
+def score(signal, options, seed):
+    """The SNR, or without a signal the frames' mean; and the percentage of overclaimed frames."""
+    result = signloop.simulate(signal, seed=seed, **options)
+    snr_db = result.snr_db.mean() if signal is None else result.summary["snr_db"]
+    return snr_db, 100 * np.mean(result.error > 10**0.5 * result.predicted_error)
+
+
 def scores(case, seeds):
-    """Each seed's SNR, and its percentage of overclaimed frames."""
-    signal, options = case
-    for seed in seeds:
-        result = signloop.simulate(signal, seed=seed, **options)
-        snr_db = result.snr_db.mean() if signal is None else result.summary["snr_db"]
-        yield snr_db, 100 * np.mean(result.error > 10**0.5 * result.predicted_error)
+    streams = case if isinstance(case, list) else [case]
+    return np.mean([[score(*stream, seed) for seed in seeds] for stream in streams], axis=0)
 
 
 if __name__ == "__main__":
@@ -137,7 +144,7 @@ if __name__ == "__main__":
     parser.add_argument("--data", type=Path, default=Path("../shared/data"))
     given = parser.parse_args()
     runs, seeds = cases(given.data), range(given.seed, given.seed + given.seeds)
-    whole = cache(lambda name: np.array([*scores(runs[name], seeds)]))
+    whole = cache(lambda name: scores(runs[name], seeds))
     header("Without", "Change in dB")
     for mechanism in given.mechanisms:
         removal, *names = WITHOUT[mechanism]
@@ -145,7 +152,7 @@ if __name__ == "__main__":
         for name in names:
             before = whole(name)
             with removal:
-                changes, overclaimed = ([*scores(runs[name], seeds)] - before).T
+                changes, overclaimed = (scores(runs[name], seeds) - before).T
             error = changes.std(ddof=1) / math.sqrt(len(changes))
             cells.append(
                 f"{name}: {changes.mean():+.2f} ± {error:.2f} ({overclaimed.mean():+.1f}%)"
