@@ -72,8 +72,8 @@ RECHECKS = 2
 UNTESTED = 8.0
 """After a miss, the error is at least 1 / this of the squared distance that probes vouch for."""
 OVERSHOOT, RUNAWAY = 4.0, 100.0
-"""Over the furthest threshold: how far away an estimate is sought, and the error at which its
-hypothesis is dropped."""
+"""Over the furthest threshold: how far away an estimate is sought, and the deviation at which a
+sparse hypothesis is dropped."""
 BEYOND, PINNED = 1.5, 5.0
 """A frame's size is open if it is so many times most thresholds, and doubling it costs the bits
 under so many nats."""

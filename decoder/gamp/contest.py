@@ -311,10 +311,15 @@ class Contest:
         hypotheses = self.hypotheses
         if len(hypotheses) == 1 and hypotheses[0].error < self._widest:
             return
-        # Beyond its thresholds nothing holds a hypothesis to any size, and it can grow without end.
         if not all(h.error < self._widest for h in hypotheses):
             self._widest = min((tuned.RUNAWAY * self._reach()) ** 2, _LARGEST)
-        hypotheses[:] = [h for h in hypotheses if h.error < self._widest and h.evidence > -math.inf]
+        # Beyond its thresholds nothing holds a learned scale back, and it can grow without end.
+        # Nonsense from a broken front end can overflow any hypothesis.
+        hypotheses[:] = [
+            h
+            for h in hypotheses
+            if h.error < (self._widest if h.learns_scale else _LARGEST) and h.evidence > -math.inf
+        ]
         if not hypotheses:
             hypotheses.append(Silence(self.taken, self._setup.frame, self._stream.conditions.usual))
             hypotheses[0].advance(self._count)

@@ -40,6 +40,7 @@ class Hypothesis(ABC):
 
     name = ""
     any_basis = False  # whether `moments` can give whichever basis is preferred
+    learns_scale = False  # whether its prior grows to suit the frame
     basis = "identity"
     noise = 0.0
     favour = 0.0  # the part of its evidence that was given for this frame, and is not carried over

@@ -167,6 +167,7 @@ def _spread_prior(
 class Fit(Hypothesis):
     """On dense rows. With a `forecast` (N,), the prior is for the frame's difference from it."""
 
+    learns_scale = True
     hiss_chance = 0.0
     """That its noise is the signal's own hiss, and so is error."""
 

@@ -233,3 +233,21 @@ def test_a_frame_beyond_its_thresholds_does_not_grow_without_end(monkeypatch):
     options = {"frame": 250, "bits": 500, "block": 25, "thresholds": "estimate", "link": "geo"}
     for seed in range(3):
         assert np.abs(signloop.simulate(signal, seed=seed, **options).reconstruction).max() < 30
+
+
+@pytest.mark.parametrize("synthetic", ["sparse", "power-law", "tones", "drifting"])
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"thresholds": "estimate"},
+        {"thresholds": "dither"},
+        {"feedback": "thresholds"},
+        {"feedback": "exact"},
+        {"rows": "fast"},
+    ],
+    ids=str,
+)
+def test_whichever_model_wins_can_steer_any_rule(synthetic, options):
+    sizes = {"frame": 50, "sparsity": 3, "bits": 150, "frames": 16}
+    result = signloop.simulate(synthetic=synthetic, **sizes, **options)
+    assert np.median(result.snr_db[8:]) > 8

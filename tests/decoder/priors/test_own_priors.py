@@ -86,6 +86,12 @@ def test_faults_and_links_leave_a_prior_of_use(link):
     assert np.median(snr) > 20
 
 
+@pytest.mark.parametrize("thresholds", ["zero", "dither"])
+def test_a_prior_far_larger_than_any_threshold_so_far_is_kept(thresholds):
+    options = {**SMALL, "thresholds": thresholds, "prior": 1e12 * LOW_RANK}
+    assert np.median(signloop.simulate(1e6 * IN_FIRST.ravel(), **options).snr_db[6:]) > 5
+
+
 def test_a_prior_that_is_far_too_small_is_stretched():
     covariance = linalg.toeplitz(0.95 ** np.arange(32))
     signal = 100 * np.random.default_rng(2).multivariate_normal(np.zeros(32), covariance, 20)
