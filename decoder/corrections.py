@@ -10,8 +10,9 @@ and is rounded to that step. Δ² is a share of the variance Σw² / Σw of thos
     few nonzeros          quick           a restart, with last bits   S
     more nonzeros         quick           a restart                   0.04 S
     no zeros to speak of  quick           an amendment                more, the longer the frame
-    few enough to review  late            a restart                   20 S, and the bits prove it
-    anything else         late or seldom  a restart                   S, and the bits prove it
+    anything              a little late   a restart                   S
+    zeros                 late            a restart                   all it undoes, with proof
+    anything else         late or seldom  a restart                   S, with proof from the bits
 
 An encoder with clean bits and very few nonzeros needs none of this. Its belief, which the decoder
 has from the replay, is then the decoder's estimate too, while it does well.
@@ -37,7 +38,6 @@ from signloop.sensing.limits import (
     FEW_NONZEROS,
     FEWEST_PENDING,
     MAX_WINDOW,
-    MOST_PENDING,
     QUICK_BITS,
     QUICK_BITS_A_NONZERO,
     review_interval,
@@ -51,8 +51,9 @@ _FINER = 0.125
 """And a sparse restart with no bits to retake, whose entries are long whatever the step."""
 _WORTH_SENDING, _WORTH_RESTARTING = 0.04, 1.0
 """Differences over S. An encoder that decodes the frame as well as the decoder is seldom told."""
-_WORTH_REWINDING = 20.0
-"""A late restart also undoes the reviews since, so an encoder that affords them must be far off."""
+_SOON, _MOST_UNDONE = 1.5, 7.0
+"""A restart that is late by so many bits for each nonzero still gains more than it undoes. Each
+further one would have cut a sparse frame's error by about a factor e, which counts up to a limit."""
 _SITES_A_NONZERO = 6
 """How many bits the encoder's window holds once it has found the nonzeros."""
 _CLEAN = 1e-4
@@ -134,13 +135,15 @@ class Budget:
             factor = 1.05 if self._bytes < (self._most + _RESERVE_BYTES) / 2 else 0.95
             self.price = min(max(self.price * factor, 1.0), 30.0)
 
+    def save_for(self, payload: Payload) -> None:
+        """Let the balance grow until it affords this, however large."""
+        self._most = max(self._most, _cost(payload) + _RESERVE_BYTES)
+
     def affords(self, payload: Payload, essential: bool = False) -> bool:
         """Whether this reply fits the rate.
 
         An `essential` one may use the reserve. One that is empty gets only what is left over.
         """
-        if essential:  # however large it is, it can be saved up for
-            self._most = max(self._most, _cost(payload) + _RESERVE_BYTES)
         kept = 0 if essential else _RESERVE_BYTES if payload else self._most - _RESERVE_BYTES
         return self._bytes == math.inf or self._bytes - _cost(payload) >= kept
 
@@ -204,9 +207,9 @@ class Corrector(Budget):
         few = nonzeros <= FEW_NONZEROS and self._between_reviews(nonzeros) <= FEWEST_PENDING
         return few and basis == initial.basis
 
-    def correct(self, estimate: Estimate, rule: Rule, prompt: bool) -> Payload:
-        """Within a frame. Unless it will be taken up at once, `prompt`, it must stand alone."""
-        payload = self._correction(estimate, rule, prompt)
+    def correct(self, estimate: Estimate, rule: Rule, late: int) -> Payload:
+        """Within a frame. One that will be taken up some bits `late` must stand alone."""
+        payload = self._correction(estimate, rule, late)
         if self._most_thinning > 1:
             excess = sum(map(len, payload)) / self._bytes_a_block - 1
             self._thinning = min(
@@ -214,47 +217,51 @@ class Corrector(Budget):
             )
         return payload
 
-    def _correction(self, estimate: Estimate, rule: Rule, prompt: bool) -> Payload:
-        basis, mean, variance, conditions, _, search, checks, advantage, nonzeros = estimate
-        tracker = rule.tracker if isinstance(rule, Tracking) else None
+    def _correction(self, estimate: Estimate, rule: Rule, late: int) -> Payload:
+        basis, mean, variance, conditions, _, search, checks, advantage, _ = estimate
+        tracker, sparse = rule.tracker if isinstance(rule, Tracking) else None, _is_sparse(estimate)
         if tracker and tracker.searching:
             return ()  # it knows that it is wrong, and will be right sooner than the decoder
-        if tracker and not (prompt or _is_sparse(estimate)) and tracker.debt > self._most_debt:
+        if tracker and late and not sparse and tracker.debt > self._most_debt:
             return ()  # a sparse frame gains far more from a restart, and gets it regardless
         spread, typical = _sizes(variance)
-        if tracker and search and not self._exact:  # an estimate that is in doubt is no guide
-            return write_correction(Correction(spread=spread, search=search), math.sqrt(spread))
-        if tracker and not self._exact and spread > _LOST * tracker.spread() and advantage < _PROOF:
-            return ()  # the decoder is the one that is lost
-        # Only a restart carries the basis and the noise.
         stale = rule.conditions.noise > _STALE_NOISE * (conditions.noise + spread)
-        if self._exact or basis != rule.basis or stale or not (tracker or prompt):
-            return self._restart(estimate, tracker)
-        theirs, sparse, thinning = variance, False, 1.0
-        if tracker:
-            theirs, sparse = tracker.variances(), _is_sparse(estimate)
-            excess = _discrepancy(mean, variance, rule.mean, theirs) / (spread + conditions.noise)
-            thinning = 1.0 if sparse else self._thinning
-            quick = prompt and (
-                self._setup.block <= QUICK_BITS
-                or not sparse
-                or nonzeros > self._setup.block / QUICK_BITS_A_NONZERO
-            )
-            if quick and not (sparse and nonzeros <= FEW_NONZEROS):
-                bar = _WORTH_SENDING * thinning**2
-            elif sparse and not prompt and self._between_reviews(nonzeros) < MOST_PENDING:
-                bar = _WORTH_REWINDING
-            else:
-                bar = _WORTH_RESTARTING
-            if excess < bar * self.price or not (quick or advantage > _PROOF):
+        theirs, thinning = variance, 1.0
+        if tracker and not self._exact:
+            if search:  # an estimate that is in doubt is no guide
+                return write_correction(Correction(spread=spread, search=search), math.sqrt(spread))
+            if spread > _LOST * tracker.spread() and advantage < _PROOF:
+                return ()  # the decoder is the one that is lost
+            theirs, thinning = tracker.variances(), self._thinning
+            if basis == rule.basis:
+                apart = _discrepancy(mean, variance, rule.mean, theirs)
+                worth = self._is_worth(apart / (spread + conditions.noise), estimate, late)
+            else:  # the encoder would lose its prior, and leaders trade places by chance
+                worth = advantage > _PROOF
+            if not (worth or stale):
                 asking = Correction(spread=spread, checks=checks)
                 return write_correction(asking, math.sqrt(spread)) if checks else ()
-        if sparse or not prompt:
+        # Only a restart carries the basis and the noise.
+        if self._exact or late or stale or basis != rule.basis or (tracker and sparse):
             return self._restart(estimate, tracker)
         squared = self._step * thinning * self.price * typical
         entries = _differences(mean, variance, rule.mean, theirs, squared / 2, False)
         amendment = Correction(None, conditions, None, 0.0, spread, search, checks, 0, *entries)
         return write_correction(amendment, math.sqrt(squared))
+
+    def _is_worth(self, excess: float, estimate: Estimate, late: int) -> bool:
+        """Whether to correct a tracking encoder whose belief differs by `excess` times S."""
+        nonzeros, sparse, block = estimate.nonzeros, _is_sparse(estimate), self._setup.block
+        excess /= self.price
+        if not (late or sparse):
+            return excess >= _WORTH_SENDING * self._thinning**2
+        if not late and (block <= QUICK_BITS or block < QUICK_BITS_A_NONZERO * nonzeros):
+            return excess >= (_WORTH_SENDING if nonzeros > FEW_NONZEROS else _WORTH_RESTARTING)
+        undone = late / min(max(nonzeros, 1.0), len(estimate.mean) / 3) - _SOON
+        if late and undone <= 0:
+            return excess >= _WORTH_RESTARTING
+        bar = math.exp(min(max(undone, 0.0), _MOST_UNDONE)) if sparse else 1.0
+        return excess >= _WORTH_RESTARTING * bar and estimate.advantage > _PROOF
 
     def _between_reviews(self, nonzeros: float) -> float:
         """The bits that the encoder takes for each review that it can afford."""

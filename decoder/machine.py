@@ -38,6 +38,7 @@ from signloop.channel.results import DecodedFrame
 from signloop.channel.setup import Setup
 from signloop.decoder.algorithm import Algorithm, FrameSolver, decoded_frame
 from signloop.decoder.corrections import Corrector
+from signloop.decoder.lateness import Lateness
 from signloop.files.recording import DEFAULT_SAMPLE_RATE
 from signloop.sensing.estimate import Correction, Estimate, Hint
 from signloop.sensing.feedback import Payload, ThresholdCodec
@@ -48,7 +49,6 @@ from signloop.sensing.rules import FromEstimate, Tracking
 
 MAX_SKIPPED_SAMPLES = 2**24
 """The furthest that any stream may jump ahead. What it skips is written out as lost."""
-_PROMPT_REPLIES = 2  # in a row, after a late one: an amendment that comes late is wasted
 # An encoder that has had this many bits, and whose error does not halve in so many more, is chasing
 # false nonzeros. It seldom sees that for itself.
 _SETTLING_BITS, _STALLED_BITS = 40, 20
@@ -68,6 +68,7 @@ class _OpenFrame:
     sent: dict[int, Payload] = field(default_factory=dict)
     newest: int = 0  # of `sent`
     answered: int = 0  # the blocks in the last reply
+    acknowledged: int = 0  # those in the last that the encoder has heard
     trail: list[tuple[int, Floats]] = field(default_factory=list)
     hints: list[Hint] = field(default_factory=list)  # those given, which a recording keeps
 
@@ -135,8 +136,7 @@ class Decoder:
         self._initials: dict[int, Payload] = {}
         self._initial: Estimate | None = None
         self._newest_initial = self._adopted_initial = self._offered_to = 0
-        self._lag = 0  # frames by which initial estimates come late
-        self._wary = 0  # replies that must yet come before the next block, to count as prompt
+        self._late = Lateness(self._blocks)
 
     def receive(self, message: Bits) -> Feedback | None:
         number, blocks = message.frame, message.first_block + len(message.adopted)
@@ -163,7 +163,8 @@ class Decoder:
         count = state.position(blocks)
         self._corrector.earn(blocks - known)
         if known and known == frame.answered:
-            self._wary = max(self._wary - 1, 0) if len(message.adopted) == 1 else _PROMPT_REPLIES
+            self._late.hear(message, known, frame.acknowledged)
+        frame.acknowledged = max(frame.acknowledged, message.first_block)
         if frame.leaving and blocks < self._blocks and not frame.needs_help(count):
             frame.left = count
         else:
@@ -174,8 +175,8 @@ class Decoder:
         if blocks == self._blocks or checks == 0:
             self._finish(self._conclude(number))
             return self._acknowledge_finished(number)
-        # One correction at a time, so that stale ones never queue behind a narrow link.
-        waiting = self._rule.tracks and message.first_block < frame.newest
+        # One late correction at a time, so that stale ones never queue behind a narrow link.
+        waiting = self._rule.tracks and self._late.blocks and message.first_block < frame.newest
         needless = waiting or frame.leaving or self._silent
         payload = () if needless else self._correct(frame, blocks, checks or 0)
         if payload and (self._corrector.affords(payload) or self.setup.feedback == "thresholds"):
@@ -231,11 +232,8 @@ class Decoder:
         )
         frame = self._open[number] = _OpenFrame(state, solver, message, leaving)
         if message.first_block == 0:
-            adopted = message.adopted[0]
-            missed = min((name for name in self._initials if adopted < name <= number), default=0)
-            self._lag = number + 1 - missed if missed else min(self._lag, max(number - adopted, 0))
-            self._adopted_initial = max(self._adopted_initial, adopted)
-            self._wary = max(self._wary * (self._blocks > 2), bool(self._lag))
+            self._late.begin(message, self._initials)
+            self._adopted_initial = max(self._adopted_initial, message.adopted[0])
         return frame
 
     def _correct(self, frame: _OpenFrame, blocks: int, checks: int) -> Payload:
@@ -246,7 +244,8 @@ class Decoder:
             estimate = estimate._replace(checks=checks)
         if self.setup.feedback == "thresholds":
             return self._thresholds(frame.state.taken, estimate, blocks)
-        return self._corrector.correct(estimate, frame.state.rule, not self._wary)
+        late = self._late.blocks * self.setup.block
+        return self._corrector.correct(estimate, frame.state.rule, late)
 
     def _thresholds(self, taken: Measurements, estimate: Estimate, block: int) -> Payload:
         start = block * self.setup.block
@@ -288,7 +287,7 @@ class Decoder:
 
     def _offer_initial(self, name: int) -> None:
         taken = self._state(name).taken
-        estimate = self._algorithm.initial(taken, self._lag)
+        estimate = self._algorithm.initial(taken, self._late.frames)
         if estimate is None:
             return
         if self.setup.feedback == "thresholds":
@@ -297,6 +296,7 @@ class Decoder:
             return
         else:
             payload = self._corrector.initial(estimate)
+            self._corrector.save_for(payload)
         self._initial, self._newest_initial, self._initials[name] = estimate, name, payload
 
     def _conclude(self, number: int) -> DecodedFrame:

@@ -27,9 +27,11 @@ NEW_SIGNAL = 0.005
 """A miss above this share of the frame's energy calls the prior itself into question."""
 FINE_MISS = 64.0
 """In a fine stream it must also be so many times the error. Less is only a slow start."""
-BEHIND, RECENT_BITS, AHEAD = 30.0, 30, 1.0
+BEHIND, RECENT_BITS, FAR_AHEAD = 30.0, 30, 6.0
 """The leader follows an encoder that claims 1 / BEHIND of its error, unless it has foretold the
-recent bits better than the encoder by AHEAD."""
+recent bits better by a nat for each such factor. One that is FAR_AHEAD never heeds the encoder."""
+MOSTLY_LEVEL = 30.0
+"""A surprise lay in the level if the frame varies by so many times less energy."""
 PROOF = 3.0
 """The follower's head start."""
 IN_THE_RUNNING = 10.0

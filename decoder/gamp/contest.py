@@ -54,9 +54,10 @@ class Contest:
         self._doubt = Doubt(taken, setup.frame, conditions.flips, conditions.usual)
         self._stride = max(tuned.STRIDE, setup.frame // tuned.STRIDES)
         self._count = self._fresh_starts = self._checked_from = 0
+        self._newcomers_power = 0.0  # the energy that the last of them were ready for
         self._unexplained = self._last_miss = 0.0  # a squared distance, and a distance
         self._last_error = self._met_at = math.inf
-        self._widest = min((tuned.RUNAWAY * conditions.usual) ** 2, _LARGEST)  # of errors
+        self._widest = 0.0  # of errors, as last worked out
         self.rest, self.gain = 0.0, 1.0  # the share of the move from `rest` that is delivered
         self.hypotheses = decoder.entrants(taken)
         if not self.hypotheses and (
@@ -88,6 +89,8 @@ class Contest:
                 self._examine(start, min(before, former.error) if deposed else None)
         if hinter:
             self._consult(hinter)
+        if self._newcomers_power:
+            self._narrow()
 
     def _examine(self, start: int, deposed: float | None = None) -> None:
         if distance := self._doubt.examine(self.hypotheses[0], start, deposed):
@@ -117,6 +120,7 @@ class Contest:
             recent
             and (hint := hinter(None, math.inf))
             and hint.spread > (tuned.NEAR_MISS if doubt.serious else tuned.BEHIND) * leader.error
+            and leader.advantage(tuned.RECENT_BITS) < tuned.FAR_AHEAD
         ):
             # Its own search has ended, so no more probes will come.
             apart = frame_of(hint, self._setup.frame) - leader.samples()
@@ -126,7 +130,10 @@ class Contest:
         if self._fresh_starts >= tuned.FOLLOWINGS or isinstance(leader, Silence):
             return
         hint = hinter(None, claimed / tuned.BEHIND)
-        if not hint or leader.advantage(tuned.RECENT_BITS) > tuned.AHEAD:
+        if not hint:
+            return
+        needed = min(math.log(claimed / hint.spread, tuned.BEHIND), tuned.FAR_AHEAD)
+        if leader.advantage(tuned.RECENT_BITS) > needed:
             return
         if follower := self._decoder.follower(self.taken, hint):
             follower.evidence = max(leader.evidence + tuned.PROOF, follower.evidence)
@@ -358,11 +365,31 @@ class Contest:
             hypothesis.widen(distance)
             _charge_growth(hypothesis, before)
         if self._fresh_starts < tuned.FRESH_STARTS and distance**2 > least:
-            self._fresh_starts += 1
-            for newcomer in self._decoder.newcomers(self.taken, distance, hypotheses):
-                # It has had no part in the bits so far, so it is scored on all of them.
-                for stop in self._strides(0, count):
-                    newcomer.advance(stop)
-                hypotheses.append(newcomer)
+            self._admit(self._decoder.newcomers(self.taken, distance, hypotheses), distance**2)
         self._rank()
         self._doubt.claimed = max(hypotheses[0].error, distance**2)
+
+    def _narrow(self) -> None:
+        """If a surprise has proved to lie in the level, begin again about that.
+
+        The newcomers expected the rest of the frame to be as large. Thresholds that have found the
+        level give them only coins, from which they cannot learn that it is not.
+        """
+        leader = self.hypotheses[0]
+        if leader.any_basis or self._doubt.searching or self._fresh_starts >= tuned.FOLLOWINGS:
+            return
+        samples = leader.samples()
+        power = variation(samples) + leader.error
+        level = float(samples.sum()) / math.sqrt(len(samples))
+        if tuned.MOSTLY_LEVEL * power < min(self._newcomers_power, level**2):
+            self._admit(self._decoder.about(self.taken, level, leader.error, power), power)
+            self._rank()
+
+    def _admit(self, newcomers: list[Hypothesis], power: float) -> None:
+        """They have had no part in the bits so far, so they are scored on all of them."""
+        self._fresh_starts += 1
+        self._newcomers_power = power
+        for newcomer in newcomers:
+            for stop in self._strides(0, self._count):
+                newcomer.advance(stop)
+        self.hypotheses += newcomers

@@ -97,6 +97,17 @@ class Gamp:
         models = [m for m in self._models.values() if not (m.widens_itself and m.name in names)]
         return [entered for model in models if (entered := self._enter(model, taken, distance))]
 
+    def about(
+        self, taken: Measurements, level: float, variance: float, power: float
+    ) -> list[Hypothesis]:
+        """Untrained ones, for a frame that varies with `power` about a `level` of this variance."""
+        hypotheses = []
+        for model in self._models.values():
+            if hypothesis := model.about(taken, level, variance, power):
+                hypothesis.name = model.name
+                hypotheses.append(hypothesis)
+        return hypotheses
+
     def follower(self, taken: Measurements, hint: Hint) -> Hypothesis | None:
         """A hypothesis that goes on from the encoder's belief."""
         for model in self._models.values():

@@ -44,7 +44,6 @@ class Hypothesis(ABC):
     basis = "identity"
     noise = 0.0
     favour = 0.0  # the part of its evidence that was given for this frame, and is not carried over
-    nonzeros = math.inf  # how many coefficients its prior expects to matter
 
     def __init__(self, taken: Measurements) -> None:
         self.taken = taken
@@ -80,6 +79,11 @@ class Hypothesis(ABC):
     @abstractmethod
     def cavities(self) -> tuple[Floats, Floats]:
         """Each bit's t (p − τ) and the variance of p, without noise, given all the other bits."""
+
+    @property
+    def nonzeros(self) -> float:
+        """How many coefficients it expects to matter."""
+        return math.inf
 
     def advantage(self, bits: int) -> float:
         """The nats by which it has foretold the last so many bits better than a coin, which is how

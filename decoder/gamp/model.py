@@ -39,6 +39,12 @@ class Model(ABC):
         """Whether it is worth its time in a routine contest. After a surprise, all enter."""
         return True
 
+    def about(
+        self, taken: Measurements, level: float, variance: float, power: float
+    ) -> Hypothesis | None:
+        """One that has seen no bit, for a frame that varies with `power` about a new `level`."""
+        return None
+
     def follow(self, taken: Measurements, hint: Hint) -> Hypothesis | None:
         """A hypothesis that goes on from the encoder's belief, if the model can express that."""
         return None

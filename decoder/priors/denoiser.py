@@ -108,7 +108,7 @@ class Denoised(Hypothesis):
         self._rows = np.ascontiguousarray(taken.dense.features(self.basis)[:, :size])
         self._denoise, self._gain, self._flips = denoise, mixer_gain(setup), flips
         self._sites = np.zeros((setup.bits, 4))
-        self._mean = np.zeros(size)
+        self._mean, self._nonzeros = np.zeros(size), math.inf
         self._restart(norm)
 
     def _restart(self, norm: float) -> None:
@@ -141,6 +141,10 @@ class Denoised(Hypothesis):
     @property
     def error(self) -> float:
         return float(np.abs(self._covariance.diagonal()).sum())
+
+    @property
+    def nonzeros(self) -> float:
+        return self._nonzeros
 
     def samples(self) -> Floats:
         return self._atoms.combine(self._mean).copy()
@@ -184,7 +188,7 @@ class Denoised(Hypothesis):
         strongest = _STRONGEST_SITE * np.maximum(cavity, 1 / self._widest)
         self._precisions = np.clip(1 / variance - cavity, 1 / self._widest, strongest)
         self._centres = target + cavity * (target - pseudo) / self._precisions
-        self.nonzeros = float(np.sum(variance * cavity).clip(1, len(mean)))
+        self._nonzeros = float(np.sum(variance * cavity).clip(1, len(mean)))
 
     def _join_sites(self) -> None:
         rows, sites = self._rows[: self.count], self._sites[: self.count]

@@ -183,7 +183,6 @@ class Fit(Hypothesis):
         super().__init__(taken)
         self.basis = prior.basis.name
         self.prior, self.offsets = prior, offsets
-        self.nonzeros = prior.nonzeros
         self.lessons = prior.history.copy()
         energies = prior.expected_energies()
         self._table = np.zeros((COLUMN_ROWS, len(energies)))
@@ -216,6 +215,10 @@ class Fit(Hypothesis):
     @property
     def error(self) -> float:
         return float(self.totals["error"])
+
+    @property
+    def nonzeros(self) -> float:
+        return self.prior.nonzeros(self.lessons)
 
     def samples(self) -> Floats:
         samples = self._synthesise(self.columns.mean)

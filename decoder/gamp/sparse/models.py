@@ -55,6 +55,13 @@ class Sparse(Model):
         least = min(map(past.rate, self.stream.bases))
         return past.rate(self.basis) < least + tuned.HOPELESS
 
+    def about(
+        self, taken: Measurements, level: float, variance: float, power: float
+    ) -> Hypothesis | None:
+        if self._suffix:
+            return None
+        return self._fit(taken, power, False, Offset(OFFSET, power, level, variance))
+
     def follow(self, taken: Measurements, hint: Hint) -> Hypothesis | None:
         if hint.basis != self.name:
             return None

@@ -99,14 +99,9 @@ class Prior:
     def gain_weight(self) -> float:
         return GAIN_WEIGHT if self.frames else 0.0
 
-    @property
-    def nonzeros(self) -> float:
-        """How many a frame is expected to have. An untrained prior of zeros hopes for few."""
-        if self.hiss:
-            return float(len(self.usual))
-        if not (self.frames or self.compressible):
-            return 1.0
-        return _nonzeros(self.layout.bands, self.history)
+    def nonzeros(self, lessons: Floats) -> float:
+        """How many a frame is expected to have, given its `lessons` so far."""
+        return float(len(self.usual)) if self.hiss else _nonzeros(self.layout.bands, lessons)
 
     def expected_energies(self) -> Floats:
         """Each coefficient's variance (N + 2,) before any bit; zero for the offsets."""
