@@ -5,8 +5,8 @@ scaled to g d, and each gain g, an octave apart, gets the weight
 
     Π_i Z((t_i (l_i − τ_i) + g t_i a_i·d) / σ_i(g))  ×  Cauchy(log₂(g ‖d‖ / usual))
 
-where l_i is that level's share of row i, and Z is the chance of a bit. The level is the last
-frame's, or an older one at which late feedback has left the thresholds.
+where l_i is that level's share of row i, and Z is the chance of a bit. The level is that at
+which the thresholds stood, or else the last frame's.
 """
 
 import math
@@ -49,8 +49,7 @@ def open_size(
     count, samples, bits = leader.count, leader.samples(), leader.taken.bits[: leader.count]
     sums = leader.taken.rows.apply(np.ones(len(samples)), 0, count)
     thresholds = leader.taken.effective[:count] - stream.bias(stream.power).mean
-    stale = () if stream.setup.rule.tracks else (_level(sums, thresholds),)
-    for rest in (*stale, stream.rest):
+    for rest in _level(sums, thresholds), stream.rest:
         resting, moved = bits * (rest * sums - thresholds), samples - rest
         size = math.sqrt(moved @ moved + leader.error)
         if size >= tuned.BEYOND * np.sort(np.abs(resting))[3 * count // 4]:
