@@ -57,6 +57,8 @@ _SETTLED, _KEPT = 10.0, 45.0  # squared margins past which a bit is passed over,
 # A miss under this share of a sparse prior's energy is put down to a few more nonzeros of about its
 # size. These are how many are expected in a frame, and their variances over the squared distance.
 _SMALL_MISS, _MISSED, _MISSED_VARIANCES = 1 / 30, (1.0, 0.7, 0.1), (1 / 16, 1.0, 16.0)
+# A miss of so many times the prior's energy is often a step, on which a dense prior never narrows.
+_SUDDEN = 25.0
 # Fitted to the sites of expectation propagation: the precision of a bit at its threshold, over that
 # of a·x; the margin at which it has none; and a core's variance without its last bits, over with.
 _WALL, _WALL_REACH, _UNWALLED = 8.0, 2.5, 4.0
@@ -465,9 +467,12 @@ _SMOOTH_WEIGHTS, _SMOOTH_VARIANCES = (0.5, 0.3, 0.17, 0.03), (0.04, 0.4, 2.5, 14
 
 
 @exact_kernel
-def assume_norm(belief: Belief, norm: float) -> None:
-    """Set the bands' mixtures to those of a frame of which nothing else is known."""
-    smooth = belief.smooth != 0
+def assume_norm(belief: Belief, norm: float, sudden: bool) -> None:
+    """Set the bands' mixtures to those of a frame of which nothing else is known.
+
+    One that is `sudden` is taken to be sparse in any basis, as a step is.
+    """
+    smooth = belief.smooth != 0 and not sudden
     for band in range(belief.bands):
         share = norm * norm / belief.bands / (belief.edges[band + 1] - belief.edges[band])
         for part in range(COMPONENTS):
@@ -512,7 +517,7 @@ def widen(belief: Belief, table: Floats, distance: float) -> None:
         members = belief.edges[band + 1] - belief.edges[band]
         power += members * dot(belief.weights[band], belief.variances[band])
     if 2 * squared > power:
-        assume_norm(belief, distance)
+        assume_norm(belief, distance, squared > _SUDDEN * power)
     elif belief.variances[0, 0] == 0.0 and squared < _SMALL_MISS * power:
         # Bits that are settled have been forgotten, so the old prior would undo their work.
         for band in range(belief.bands):
