@@ -17,6 +17,9 @@ INCUMBENCY = 3.0
 CONTEST_EVERY, BACK_OFF = 64, 4
 """Frames between contests in a steady stream, and the factor by which the wait grows to that. A
 contest costs about three frames' time."""
+FALL_SHARE, FALL_DB = 0.5, 15.0
+"""A frame calls one at once if its SNR in dB is under this share of the stream's, and so far below.
+The champion can follow a new kind of signal badly for long, with no surprise."""
 HOPELESS = 1.0
 """A basis stays out of one if the last frame took it this many more bits a sample than the best."""
 STRIDE, STRIDES = 20, 8
@@ -353,6 +356,8 @@ TEACH_EVERY = 32
 """Frames between fits in a steady stream. Each costs the link some 35 bytes."""
 LOUDER, QUIETER, PATIENCE = 30.0, 300.0, 6
 """A sparse frame this far from the others' energy makes them obsolete, as do so many quiet ones."""
+TURNED = 2
+"""So many sparse frames in a row make the dense ones before them obsolete. One can be chance."""
 MOST_NONZERO, LOST, PLAIN_NONZERO = 0.4, 0.05, 100.0
 """Zeros are taught if under this share stand out, and most are under this share of their error. A
 square within this factor of its frame's largest always stands out."""

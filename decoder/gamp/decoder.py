@@ -137,7 +137,10 @@ class Gamp:
             errors += (error - winner.error) / size
             error = float(errors.sum())
         dense = winner.nonzeros > size / tuned.DENSE
-        if self._is_setback(solution, dense):
+        snr_db = decibels(variation(samples) + solution.error, solution.error)
+        if stream.falls_to(snr_db):
+            self.standings.call_all()
+        if self._is_setback(contest, snr_db, dense):
             self.standings.keep(winner.name)
         else:
             hidden = tuned.HIDDEN_NOISE * self._learn_noise(contest, model, noise, solution, dense)
@@ -156,19 +159,22 @@ class Gamp:
             error += self._untold.squared_error(sums, taken.effective[bits], taken.bits[bits])
         return Solution(samples, error, basis, resolved)
 
-    def _is_setback(self, solution: Solution, dense: bool) -> bool:
+    def _is_setback(self, contest: Contest, snr_db: float, dense: bool) -> bool:
         """Whether a dense prior has won only because this frame's few nonzeros were not found.
 
         Were the stream to learn from that, its encoder would stop looking for them.
         """
-        snr_db = decibels(variation(solution.samples) + solution.error, solution.error)
         if not dense:
             rate = tuned.SNR_RATE if self._sparse_db else 1.0
             self._sparse_db += rate * (snr_db - self._sparse_db)
             self._setbacks = 0
             return False
         self._setbacks += 1
-        if self._setbacks > tuned.SETBACKS or snr_db > self._sparse_db * tuned.SETBACK_SHARE:
+        routed = all(
+            hypothesis.name != self.standings.champion for hypothesis in contest.hypotheses
+        )
+        good = snr_db > self._sparse_db * tuned.SETBACK_SHARE
+        if routed or good or self._setbacks > tuned.SETBACKS:
             self._sparse_db = 0.0
         return self._sparse_db > 0
 

@@ -17,6 +17,7 @@ from signloop.sensing.estimate import Conditions, Estimate
 from signloop.sensing.tracker import first_conditions
 
 _LEAST_USUAL = 1e-70
+_SILENT_DB = 1.0  # a frame that hardly stands above its error
 _BASES, _SHORTEST_FOR_TRANSFORMS = ("identity", "sym4", "dct"), 8
 
 
@@ -70,6 +71,15 @@ class StreamModel:
     def rest(self) -> float:
         """Each sample of a frame that stays at the last level."""
         return self.level / math.sqrt(self.setup.frame)
+
+    def falls_to(self, snr_db: float) -> bool:
+        """Whether a frame that is not silent is far worse than usual. That ends a `fine` run."""
+        fell = (
+            _SILENT_DB < snr_db < min(tuned.FALL_SHARE * self.snr_db, self.snr_db - tuned.FALL_DB)
+        )
+        if fell:
+            self.snr_db = min(self.snr_db, tuned.FINE_DB)
+        return fell
 
     def bias(self, power: float) -> Offset:
         """The comparator's offset. Until it is seen, it may be a third of a frame of `power`."""

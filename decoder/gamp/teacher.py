@@ -21,6 +21,7 @@ from signloop.decoder.gamp.constants import (
     TAUGHT_GUARD,
     TEACH_EVERY,
     TEACHING_SAMPLES,
+    TURNED,
 )
 from signloop.sensing.bases import get_basis
 from signloop.sensing.estimate import Mixtures
@@ -68,7 +69,8 @@ class Teacher:
         )
         self._bases: tuple[str, ...] = ()
         self._energy = 0.0
-        self._seen = self._due = self._quiet = 0
+        self._seen = self._due = 0
+        self._quiet = self._sparse = 0  # such frames in a row
 
     def learn(
         self, varying: Floats, power: float, error: float, bases: tuple[str, ...], sparse: bool
@@ -80,8 +82,10 @@ class Teacher:
         energy = power + error
         louder, quieter = energy > self._energy * LOUDER, energy < self._energy / QUIETER
         self._quiet = self._quiet + 1 if quieter else 0
+        self._sparse = self._sparse + 1 if sparse else 0
+        turned = self._sparse == TURNED <= len(self._frames)
         # Dense frames that come and go are what heavy tails are for. A sparse prior has no room.
-        if not self._frames or self._quiet > PATIENCE or (sparse and (louder or quieter)):
+        if not self._frames or self._quiet > PATIENCE or (sparse and (louder or quieter or turned)):
             self._frames.clear()
             self._energy, self._seen, self._quiet = energy, 0, 0
         self._frames.append((varying, error / self._size, energy))
