@@ -53,7 +53,7 @@ _WORTH_SENDING, _WORTH_RESTARTING = 0.04, 1.0
 """Differences over S. An encoder that decodes the frame as well as the decoder is seldom told."""
 _SOON, _MOST_UNDONE = 1.5, 7.0
 """A restart that is late by so many bits for each nonzero still gains more than it undoes. Each
-further one would have cut a sparse frame's error by about a factor e, which counts up to a limit."""
+further one would have cut a sparse frame's error about e-fold, which counts up to a limit."""
 _SITES_A_NONZERO = 6
 """How many bits the encoder's window holds once it has found the nonzeros."""
 _CLEAN = 1e-4

@@ -116,6 +116,8 @@ LEVEL_FRAMES = 24
 MOVED, SHARPER = 9.0, 100.0
 """An offset has moved if its squared change is so many variances. One that has not, and whose
 variance has fallen to 1 / SHARPER of that bar, has been corrected."""
+AUDIT_FADE = 0.95
+"""Noisy frames check a level together, over about 20 of them."""
 USUAL_FADE = 0.9
 """The stream's usual size falls by this with each frame that is smaller."""
 

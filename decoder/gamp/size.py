@@ -49,7 +49,7 @@ def open_size(
     count, samples, bits = leader.count, leader.samples(), leader.taken.bits[: leader.count]
     sums = leader.taken.rows.apply(np.ones(len(samples)), 0, count)
     thresholds = leader.taken.effective[:count] - stream.bias(stream.power).mean
-    for rest in _level(sums, thresholds), stream.rest:
+    for rest in _levels(sums, thresholds, stream.rest):
         resting, moved = bits * (rest * sums - thresholds), samples - rest
         size = math.sqrt(moved @ moved + leader.error)
         if size >= tuned.BEYOND * np.sort(np.abs(resting))[3 * count // 4]:
@@ -77,7 +77,14 @@ def open_size(
     return Size(rest, min(low / size, 1.0), likely**2, (low, high))
 
 
-def _level(sums: Floats, thresholds: Floats) -> float:
-    """The constant frame nearest to the later `thresholds` (m,) of rows with these `sums`."""
+def _levels(sums: Floats, thresholds: Floats, last: float) -> tuple[float, ...]:
+    """The level of the later `thresholds` (m,), if it is clearly not the `last`, and then that.
+
+    Their rows have these `sums`.
+    """
     telling = np.flatnonzero(sums)[np.count_nonzero(sums) // 2 :]
-    return float(np.median(thresholds[telling] / sums[telling])) if len(telling) else 0.0
+    if not len(telling):
+        return (last,)
+    levels = np.sort(thresholds[telling] / sums[telling])
+    low, middle, high = levels[np.arange(1, 4) * len(levels) // 4].tolist()
+    return (last,) if low <= last <= high else (middle, last)

@@ -101,7 +101,11 @@ class Sparse(Model):
                 fit.lessons, float(fit.totals["gain"]), energies, tuned.LEGIBLE * error
             )
         if self._offset:
-            self._offset.remember(fit.columns.mean.item(OFFSET), fit.columns.variance.item(OFFSET))
+            c = fit.columns
+            seen = c.centre.item(OFFSET) + c.pseudo.item(OFFSET), c.pseudo_noise.item(OFFSET)
+            self._offset.remember(
+                c.mean.item(OFFSET), c.variance.item(OFFSET), seen if self.noise.present else None
+            )
             self.support.append(energies > tuned.NONZERO * error)
             self._won = self.stream.frames
 

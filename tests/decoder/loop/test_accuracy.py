@@ -55,7 +55,7 @@ def test_medians(options, median):
 
 @pytest.mark.parametrize("noise_db", [10, 30, 60])
 def test_noise_is_learned_and_averaged_away(noise_db):
-    result = signloop.simulate(frames=60, noise=noise_db, seed=13)
+    result = signloop.simulate(frames=150, noise=noise_db, seed=13)
     assert result.summary["snr_db_median"] > noise_db + 9
     assert overclaimed(result) < 0.07
 
