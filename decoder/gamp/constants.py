@@ -195,6 +195,9 @@ LEGIBLE, NONZERO = 1.05, 4.0
 """Over a frame's error: the energy from which it teaches, and that of a clear nonzero."""
 SLAB_RATIO = 8.0
 """Between the variances of the three slabs, which then fit a Laplace or a Student's t well."""
+TELLABLE, SHED = 4.0, 0.3
+"""Under noise, a slab of less than so many q loses this share of its weight each frame. It gains
+1 dB at 10 dB of noise. Without noise it would cost short frames a little."""
 GUARDED, GUARD_WIDTH = 0.03, 100.0
 """Coefficients of a frame that are expected in the guard, and its variance over q."""
 TAIL = 3.0

@@ -100,6 +100,8 @@ class Sparse(Model):
             fit.prior.remember(
                 fit.lessons, float(fit.totals["gain"]), energies, tuned.LEGIBLE * error
             )
+            if self.noise.present:
+                fit.prior.shed(float(np.median(fit.columns.pseudo_noise)))
         if self._offset:
             c = fit.columns
             seen = c.centre.item(OFFSET) + c.pseudo.item(OFFSET), c.pseudo_noise.item(OFFSET)

@@ -4,15 +4,23 @@ import numpy as np
 
 from signloop.base.arrays import Floats, Integers
 from signloop.base.jit import fast_kernel
-from signloop.decoder.gamp.constants import GAIN_WEIGHT, LEVEL_JUMP, PRIOR_MEMORY
+from signloop.decoder.gamp.constants import (
+    GAIN_WEIGHT,
+    LEVEL_JUMP,
+    PRIOR_MEMORY,
+    SHED,
+    SLAB_RATIO,
+    TELLABLE,
+)
 from signloop.decoder.gamp.sparse.layout import Layout, get_layout
 from signloop.decoder.gamp.sparse.learning import CHANCES, COUNTS, FOUND, RESOLVED, TERMS, THETA
-from signloop.decoder.gamp.sparse.state import SPIKE
+from signloop.decoder.gamp.sparse.state import COMPONENTS, FIRST_SLAB, SPIKE
 from signloop.sensing.bases import EXTRA, get_basis
 
 # Before any frame, in imagined coefficients: the spike, the guard and the three slabs.
 _SMOOTH_COUNTS = (0.1, 0, 1.5, 3, 0.3, 0)
 _SLAB_COUNTS = (0.1, 1, 0.02)
+_SLABS = np.array([1 / SLAB_RATIO, 1.0, np.inf])  # variances over θ. The widest is never shed
 # θ: a floor, the coefficient's usual energy, and its four groups of neighbours.
 _SMOOTH_THETA = (0.3, 0.1, 0.2, 0.1, 0.03, 0.1)
 
@@ -123,3 +131,17 @@ class Prior:
         self.frames += 1
         rate = max(1 / (self.frames + 2), 1 - PRIOR_MEMORY)
         self.power = _fade(self.history, self.usual, self._first_counts, energies, rate, *gains)
+
+    def shed(self, noise: float) -> None:
+        """Count as zeros a share of any slab that r = x + N(0, `noise`) cannot tell from zero.
+
+        No bit speaks against such a slab, so EM would keep the weight that a poor start gave it.
+        """
+        if self.compressible or self.hiss:
+            return
+        self.history = history = self.history.copy()
+        counts, variances = history[COUNTS], history[THETA, :, :1] * _SLABS
+        lost = SHED * counts[:, FIRST_SLAB:COMPONENTS] * (variances < TELLABLE * noise)
+        counts[:, FIRST_SLAB:COMPONENTS] -= lost
+        counts[:, SPIKE] += lost.sum(axis=1)
+        history[CHANCES] = counts / counts.sum(axis=1, keepdims=True)

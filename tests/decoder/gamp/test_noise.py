@@ -62,3 +62,17 @@ def test_frames_of_uneven_size_are_not_taken_for_noisy_ones(frames):
     misses, snr_db = streams(make, block=16)
     assert np.percentile(snr_db, 20) > 70
     assert np.median(misses) > -4
+
+
+def test_a_level_that_was_fixed_before_the_noise_was_found_is_mended():
+    shares = []
+    for seed in (21, 6300):
+        result = signloop.simulate(frames=60, noise=30, seed=seed)
+        errors = (result.reconstruction - result.signal).reshape(60, 100)[30:]
+        shares.append(np.median(errors.mean(axis=1) ** 2 / (errors**2).mean(axis=1)))
+    assert max(shares) < 0.03
+
+
+def test_slabs_that_the_noise_hides_do_not_keep_their_weight():
+    runs = [signloop.simulate(frames=50, noise=10, seed=seed) for seed in range(10, 18)]
+    assert np.mean([run.snr_db[10:] for run in runs]) > 20.5
