@@ -27,6 +27,8 @@ from signloop.decoder.gamp.memory.lattice import Lattice
 from signloop.decoder.gamp.memory.model import Memory
 from signloop.decoder.gamp.memory.recall import Recall
 from signloop.decoder.gamp.sparse.models import Atoms, Forecast, Hiss, Support
+from signloop.decoder.gamp.sparse.prior import Prior
+from signloop.decoder.gamp.stream import StreamModel
 from signloop.files.readers import open_recording
 
 TINY = {"frame": 16, "bits": 32, "block": 4}
@@ -46,6 +48,8 @@ WITHOUT = {
     "Doubt": (silenced(Doubt, "examine", 0.0), "spikes", "steps", "few bits"),
     "Doubt of a new leader": (patch.object(doubt, "OVERTHROWN", (math.inf,) * 2), "steps"),
     "Following the encoder": (silenced(Contest, "_consult"), "mixed", "steps"),
+    "Narrowing": (silenced(Contest, "_narrow"), "offset"),
+    "Contests after a fall": (silenced(StreamModel, "falls_to", False), "sparse, then ECG"),
     "Checking the size": (silenced(Contest, "_check_size"), "huge bursts", "one block"),
     "Disowning": (silenced(Flips, "explain", False), "flips"),
     "Recent winners": (changed("RECENT_WINS", 0), "stairs"),
@@ -53,6 +57,7 @@ WITHOUT = {
     "Setbacks": (silenced(Gamp, "_is_setback", False), "short and sparse"),
     "Favour": (changed("FAVOUR", 0.0), "speech, 16", "stairs, 16"),
     "Levels of hidden noise": (changed("HIDDEN_COST", 9.0), "noise, few bits"),
+    "Shedding slabs": (silenced(Prior, "shed"), "loud noise"),
     "Hiss as error": (changed("HISS_COST", (50.0, 50.0)), "hiss, few bits"),
     "Memory": (silenced(Memory, "enter"), "ECG, 32"),
     "Its searches": (silenced(Recall, "search"), "ECG, 32", "gyroscope"),
@@ -98,6 +103,12 @@ def cases(data):
         "short and sparse": (None, {**SHORT, "frames": 300, "sparsity": 3, "bits": 48}),
         "noise, few bits": (None, {"frames": 40, "bits": 100, "noise": 40}),
         "hiss, few bits": ((pulses + 0.005 * hiss[:3000].reshape(30, 100)).ravel(), {"bits": 100}),
+        "loud noise": (None, {"frames": 40, "noise": 10}),
+        "offset": (ecg[:256] + 200, {**LONG, "block": 128}),
+        "sparse, then ECG": (
+            np.concatenate((atoms.ravel(), ecg[:2048])),
+            {**LONG, "link": "ble"},
+        ),
         "flips": (None, {"frames": 20, "flips": "25%"}),
         "drifting": (None, {"frames": 40, "synthetic": "drifting"}),
         "power law": (None, {"frames": 16, "synthetic": "power-law", "decay": 1.5, "bits": 400}),

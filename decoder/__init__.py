@@ -4,6 +4,7 @@
     receiver    a peer's sessions: what is accepted, and what is refused
     machine     one stream's frames: it replays the encoder's rule, and feeds an `Algorithm`
     corrections which part of that algorithm's estimate is worth its bytes
+    lateness    how late the replies reach the encoder
 
 An `Algorithm` (algorithm.py) is chosen by name in catalogue.py:
 

@@ -41,6 +41,7 @@ from signloop.sensing.limits import (
     QUICK_BITS,
     QUICK_BITS_A_NONZERO,
     review_interval,
+    undone,
 )
 from signloop.sensing.rules import Rule, Tracking
 from signloop.sensing.tracker import Tracker
@@ -51,9 +52,6 @@ _FINER = 0.125
 """And a sparse restart with no bits to retake, whose entries are long whatever the step."""
 _WORTH_SENDING, _WORTH_RESTARTING = 0.04, 1.0
 """Differences over S. An encoder that decodes the frame as well as the decoder is seldom told."""
-_SOON, _MOST_UNDONE = 1.5, 7.0
-"""A restart that is late by so many bits for each nonzero still gains more than it undoes. Each
-further one would have cut a sparse frame's error about e-fold, which counts up to a limit."""
 _SITES_A_NONZERO = 6
 """How many bits the encoder's window holds once it has found the nonzeros."""
 _CLEAN = 1e-4
@@ -257,10 +255,10 @@ class Corrector(Budget):
             return excess >= _WORTH_SENDING * self._thinning**2
         if not late and (block <= QUICK_BITS or block < QUICK_BITS_A_NONZERO * nonzeros):
             return excess >= (_WORTH_SENDING if nonzeros > FEW_NONZEROS else _WORTH_RESTARTING)
-        undone = late / min(max(nonzeros, 1.0), len(estimate.mean) / 3) - _SOON
-        if late and undone <= 0:
+        lost = undone(self._setup.frame, nonzeros, late)
+        if late and not lost:
             return excess >= _WORTH_RESTARTING
-        bar = math.exp(min(max(undone, 0.0), _MOST_UNDONE)) if sparse else 1.0
+        bar = math.exp(lost) if sparse else 1.0
         return excess >= _WORTH_RESTARTING * bar and estimate.advantage > _PROOF
 
     def _between_reviews(self, nonzeros: float) -> float:

@@ -467,12 +467,8 @@ _SMOOTH_WEIGHTS, _SMOOTH_VARIANCES = (0.5, 0.3, 0.17, 0.03), (0.04, 0.4, 2.5, 14
 
 
 @exact_kernel
-def assume_norm(belief: Belief, norm: float, sudden: bool) -> None:
-    """Set the bands' mixtures to those of a frame of which nothing else is known.
-
-    One that is `sudden` is taken to be sparse in any basis, as a step is.
-    """
-    smooth = belief.smooth != 0 and not sudden
+def assume_norm(belief: Belief, norm: float, smooth: bool) -> None:
+    """Set the bands' mixtures to those of a `smooth` or sparse frame of only this known norm."""
     for band in range(belief.bands):
         share = norm * norm / belief.bands / (belief.edges[band + 1] - belief.edges[band])
         for part in range(COMPONENTS):
@@ -517,7 +513,7 @@ def widen(belief: Belief, table: Floats, distance: float) -> None:
         members = belief.edges[band + 1] - belief.edges[band]
         power += members * dot(belief.weights[band], belief.variances[band])
     if 2 * squared > power:
-        assume_norm(belief, distance, squared > _SUDDEN * power)
+        assume_norm(belief, distance, belief.smooth != 0 and squared <= _SUDDEN * power)
     elif belief.variances[0, 0] == 0.0 and squared < _SMALL_MISS * power:
         # Bits that are settled have been forgotten, so the old prior would undo their work.
         for band in range(belief.bands):

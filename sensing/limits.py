@@ -7,6 +7,15 @@ FEW_NONZEROS = 9
 """With up to this many, the encoder's reviews keep up with the decoder."""
 QUICK_BITS, QUICK_BITS_A_NONZERO = 20, 4
 """After a block longer than both, a restart loses more of the encoder's work than it may gain."""
+_SOON, _MOST_UNDONE = 1.5, 7.0
+"""A restart that is late by so many bits for each nonzero still gains more than it undoes. Each
+further one would have cut a sparse frame's error about e-fold, which counts up to a limit."""
+
+
+def undone(frame: int, sparsity: float, late: float) -> float:
+    """The log of the gain that a restart undoes if it comes so many bits `late`, or 0 if little."""
+    each = late / min(max(sparsity, 1.0), (frame + 2) / 3)
+    return min(max(each - _SOON, 0.0), _MOST_UNDONE)
 
 
 def review_multiplies(frame: int, sparsity: float, sites: float) -> float:

@@ -253,7 +253,7 @@ def _forget(belief: Belief, table: Floats, norm: float, precision: float) -> Non
     With a `norm`, the bands' mixtures become those of an unknown frame.
     """
     if norm:
-        assume_norm(belief, norm, np.bool_(False))
+        assume_norm(belief, norm, belief.smooth != 0)
     table[:] = 0.0
     belief.sites = belief.pending = belief.owed = 0
     belief.precision, pinned = precision, named(table).pinned

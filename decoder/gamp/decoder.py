@@ -220,7 +220,7 @@ class Gamp:
     def _learn(self, contest: Contest, model: Model, solution: Solution, dense: bool) -> None:
         stream, winner, first = self.stream, contest.hypotheses[0], not self.stream.known
         samples, error, _, resolved = solution
-        level, level_error, *bias = winner.offsets_found(stream.teacher.basis)
+        level, level_error, bias, bias_error = winner.offsets_found(stream.teacher.basis)
         trusted = contest.gain == 1  # a hypothesis that was held back has nothing to teach
         if not trusted:
             rest = contest.rest * math.sqrt(len(samples))
@@ -246,7 +246,7 @@ class Gamp:
                 self._models[hypothesis.name].learn(hypothesis, won, clear)
         if trusted:
             level, level_error = winner.settled_level(level, level_error)
-            stream.bias(stream.power).remember(*bias)
+            stream.bias(stream.power).remember(bias, bias_error)
         stream.take_level(level, level_error)
         stream.frames += 1
         faults = model.noise.expect(stream.energy), stream.flips.octave

@@ -23,6 +23,7 @@ from signloop.sensing.belief import TINY
 
 _FINEST, _WIDEST = 48, 16  # octaves under the estimate's size, and over that or the usual one
 _MOST_OCTAVES = 250  # so that a gain's square is still a double
+_FEWEST_TELLING = 4  # thresholds that can agree on a level. Fewer may all be probes
 _SHARES = np.array([tuned.SAFE_SIZE, tuned.PREDICTED, tuned.AT_MOST])
 
 
@@ -83,8 +84,8 @@ def _levels(sums: Floats, thresholds: Floats, last: float) -> tuple[float, ...]:
     Their rows have these `sums`.
     """
     telling = np.flatnonzero(sums)[np.count_nonzero(sums) // 2 :]
-    if not len(telling):
+    if len(telling) < _FEWEST_TELLING:
         return (last,)
     levels = np.sort(thresholds[telling] / sums[telling])
     low, middle, high = levels[np.arange(1, 4) * len(levels) // 4].tolist()
-    return (last,) if low <= last <= high else (middle, last)
+    return (middle, last) if abs(middle - last) > high - low else (last,)

@@ -24,10 +24,10 @@ from signloop.sensing.limits import (
     FEW_NONZEROS,
     MAX_CORE,
     MAX_WINDOW,
-    MOST_PENDING,
     QUICK_BITS,
     QUICK_BITS_A_NONZERO,
     review_interval,
+    undone,
 )
 
 DB = 10 / math.log(10)
@@ -54,7 +54,6 @@ class Fitted(NamedTuple):
     forgotten_db: float = 64.3  # the gain after which a bit is too settled to stay in the window
     tolerated_db: float = 1.54  # how far behind an encoder with few nonzeros is left
     proof_db: float = 6.28  # and any encoder, where feedback is late or seldom
-    rewinding_db: float = 18.7  # and one that affords its reviews, where feedback is late
     late_bits: float = 2.44  # more idle bits there, for the probes that it must make by itself
     catch_up: float = 0.84  # the power of the errors' ratio that discounts bits taken since
     search_bits: float = 7.29  # without feedback, more idle bits to find the scale
@@ -148,11 +147,7 @@ class TrackerModel:
         then = interpolate(self._taken[-1] - age, self._taken, self._history)
         lead = max(snr_db - then, 0.0)
         tolerated = FITTED.tolerated_db * self._few if self._quick and not age else FITTED.proof_db
-        if (
-            age
-            and review_interval(self._frame, self._sparsity, MAX_WINDOW, MULTIPLIES) < MOST_PENDING
-        ):
-            tolerated = FITTED.rewinding_db
+        tolerated = max(tolerated, DB * undone(self._frame, self._sparsity, age))
         share = 1.0 if self._always else _switch(lead, tolerated)
         worth = interpolate(snr_db, self._ideal.snr_db, self._ideal.bits)
         window, left = FITTED.retaken_bits if self._few else -FITTED.pause_bits, float(age)
