@@ -82,6 +82,9 @@ sparse hypothesis is dropped."""
 BEYOND, PINNED = 1.5, 5.0
 """A frame's size is open if it is so many times most thresholds, and doubling it costs the bits
 under so many nats."""
+FAR_SHARPER = 100.0
+"""A leader with so many times a rival's error may have found only the direction of what that rival
+left, since thresholds that stay near the rival cannot tell its size."""
 SIZE_OCTAVES, SAFE_SIZE = 2.5, 0.1
 """How far such a size commonly lies from the usual one, and the quantile that is delivered."""
 FLAT = 1e-3

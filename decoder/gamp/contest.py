@@ -58,7 +58,8 @@ class Contest:
         self._unexplained = self._last_miss = 0.0  # a squared distance, and a distance
         self._last_error = self._met_at = math.inf
         self._widest = 0.0  # of errors, as last worked out
-        self.rest, self.gain = 0.0, 1.0  # the share of the move from `rest` that is delivered
+        self.rest = np.zeros(0)
+        self.gain = 1.0  # the share of the move from `rest` that is delivered
         self.hypotheses = decoder.entrants(taken)
         if not self.hypotheses and (
             setup.full_scale
@@ -268,7 +269,7 @@ class Contest:
             return self._disown()
         assumed, noise = leader.noise, self._learn_faults(leader, *cavities)
         cavities = cavities if leader.noise == assumed else leader.cavities()
-        self._check_size(leader, cavities, assumed)
+        self._check_size(cavities, assumed)
         self._rank()
         return self._decoder.conclude(self, noise)
 
@@ -278,13 +279,11 @@ class Contest:
         spread = float(np.fmin(np.quantile(thresholds, 0.75), math.sqrt(_LARGEST)))
         return Solution(np.zeros(self._setup.frame), spread**2, self.hypotheses[0].basis, False)
 
-    def _check_size(
-        self, leader: Hypothesis, cavities: tuple[Floats, Floats], noise: float
-    ) -> None:
+    def _check_size(self, cavities: tuple[Floats, Floats], noise: float) -> None:
         """Hold back the part of the frame's move that the bits do not support."""
         if self._setup.direction_only or (self._stream.fine and not self.surprised):
             return  # only thresholds on both sides of a frame can close in on it so far
-        if found := open_size(leader, cavities, noise, self._stream, self.surprised):
+        if found := open_size(self.hypotheses, cavities, noise, self._stream, self.surprised):
             self.rest, self.gain, self._unexplained, self.unfound = found
 
     def _learn_faults(self, leader: Hypothesis, leads: Floats, spreads: Floats) -> NoiseFit | None:

@@ -223,7 +223,7 @@ class Gamp:
         level, level_error, bias, bias_error = winner.offsets_found(stream.teacher.basis)
         trusted = contest.gain == 1  # a hypothesis that was held back has nothing to teach
         if not trusted:
-            rest = contest.rest * math.sqrt(len(samples))
+            rest = float(contest.rest.sum()) / math.sqrt(len(samples))
             level = rest + contest.gain * (level - rest)
             level_error = min(level_error, error)
         varying = samples - level / math.sqrt(len(samples))

@@ -1,15 +1,17 @@
 """A frame that lay beyond its thresholds, whose bits hold its direction but not its size.
 
-Nothing then stops a hypothesis from drifting to any size. So its move d from a resting level is
+Nothing then stops a hypothesis from drifting to any size. So its move d from a resting frame is
 scaled to g d, and each gain g, an octave apart, gets the weight
 
     Π_i Z((t_i (l_i − τ_i) + g t_i a_i·d) / σ_i(g))  ×  Cauchy(log₂(g ‖d‖ / usual))
 
-where l_i is that level's share of row i, and Z is the chance of a bit. The level is that at
-which the thresholds stood, or else the last frame's.
+where l_i is that frame's share of row i, and Z is the chance of a bit. The resting frame is the first
+of these that the thresholds stayed near: a far sharper rival that has done better than a coin;
+their own level; the last frame's level.
 """
 
 import math
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -28,30 +30,37 @@ _SHARES = np.array([tuned.SAFE_SIZE, tuned.PREDICTED, tuned.AT_MOST])
 
 
 class Size(NamedTuple):
-    """The `gain` to deliver about the sample value `rest`, and the distances that stay open."""
+    """The `gain` to deliver about the frame `rest` (N,), and the distances that stay open."""
 
-    rest: float
+    rest: Floats
     gain: float
     error: float  # the squared distance that is expected
     span: tuple[float, float]
 
 
 def open_size(
-    leader: Hypothesis,
+    hypotheses: list[Hypothesis],
     cavities: tuple[Floats, Floats],
     noise: float,
     stream: StreamModel,
     surprised: bool,
 ) -> Size | None:
-    """None if the bits have pinned the size down.
+    """None if the bits have pinned down the size of the first of `hypotheses`.
 
     The `noise` is what was expected, since enough of it would leave any size open.
     """
+    leader, sharpest = hypotheses[0], min(hypotheses, key=attrgetter("error"))
     count, samples, bits = leader.count, leader.samples(), leader.taken.bits[: leader.count]
     sums = leader.taken.rows.apply(np.ones(len(samples)), 0, count)
     thresholds = leader.taken.effective[:count] - stream.bias(stream.power).mean
-    for rest in _levels(sums, thresholds, stream.rest):
-        resting, moved = bits * (rest * sums - thresholds), samples - rest
+    rests = [np.full(len(samples), level) for level in _levels(sums, thresholds, stream.rest)]
+    if tuned.FAR_SHARPER * sharpest.error < leader.error and sharpest.advantage(count) > 0:
+        rests.insert(0, sharpest.samples())
+    for rest in rests:
+        resting, moved = (
+            bits * (leader.taken.rows.apply(rest, 0, count) - thresholds),
+            samples - rest,
+        )
         size = math.sqrt(moved @ moved + leader.error)
         if size >= tuned.BEYOND * np.sort(np.abs(resting))[3 * count // 4]:
             break
