@@ -5,9 +5,9 @@ scaled to g d, and each gain g, an octave apart, gets the weight
 
     Π_i Z((t_i (l_i − τ_i) + g t_i a_i·d) / σ_i(g))  ×  Cauchy(log₂(g ‖d‖ / usual))
 
-where l_i is that frame's share of row i, and Z is the chance of a bit. The resting frame is the first
-of these that the thresholds stayed near: a far sharper rival that has done better than a coin;
-their own level; the last frame's level.
+where l_i is that frame's share of row i, and Z is the chance of a bit. The resting frame is the
+first of these that the thresholds stayed near: a far sharper rival that has done better than a
+coin; their own level; the last frame's level.
 """
 
 import math
