@@ -363,7 +363,10 @@ class Contest:
             before = hypothesis.error + distance**2
             hypothesis.widen(distance)
             _charge_growth(hypothesis, before)
-        if self._fresh_starts < tuned.FRESH_STARTS and distance**2 > least:
+        # Starts that were spent on far smaller misses must not keep out those that suit this one.
+        beyond = 0 < tuned.OUTRUN * self._newcomers_power < distance**2
+        most = tuned.FOLLOWINGS if beyond else tuned.FRESH_STARTS
+        if self._fresh_starts < most and distance**2 > least:
             self._admit(self._decoder.newcomers(self.taken, distance, hypotheses), distance**2)
         self._rank()
         self._doubt.claimed = max(hypotheses[0].error, distance**2)
