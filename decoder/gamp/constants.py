@@ -119,8 +119,6 @@ LEVEL_FRAMES = 24
 MOVED, SHARPER = 9.0, 100.0
 """An offset has moved if its squared change is so many variances. One that has not, and whose
 variance has fallen to 1 / SHARPER of that bar, has been corrected."""
-AUDIT_FADE = 0.95
-"""Noisy frames check a level together, over about 20 of them."""
 USUAL_FADE = 0.9
 """The stream's usual size falls by this with each frame that is smaller."""
 
@@ -130,8 +128,9 @@ LEAST_FLIPS = 5e-4
 FIRST_FLIPS, MOST_FLIPS, MOVED_FADE = (0.2, 100.0), 0.3, 0.6
 """The wrong and clear bits that are imagined at first; the rate past which no frame is found; and
 what is kept of the counts when a frame shows that the rate has moved."""
-LURING_FLIPS = 0.05, 0.4
-"""Silence must need this much more than the known rate, and under this, to be put down to flips."""
+LURING_FLIPS = 0.05, 0.36
+"""Silence must need this much more than the known rate, and under this, to be put down to flips.
+A right fit's bits are coins to silence, and 200 of them pass that once in 25,000 frames."""
 REPEATED_ROWS = 0.02
 """The share of a DAC's squared step that rows of ±1 cannot average away."""
 CLEAR_MARGIN = 2.5
@@ -173,7 +172,8 @@ so many nats has shown a rise, and one that needs none counts as much against al
 HIDDEN_EVIDENCE = 1.0, 2.5
 """The nats that a best fit beyond that understates: in any frame, and in a clean and sparse one."""
 MOST_FAILED = 10.0
-"""The most that failed probes count. More would overrule a sharp fit, and overshoot it by 10 dB."""
+"""The most that failed probes count. More would overrule a sharp fit, and overshoot it by 10 dB.
+They are scaled to it, since clipping would silence the furthest, which says the most."""
 HIDDEN_COST = 0.1
 """What a level loses for each nat beyond what is known, so that untested ones do not creep up."""
 LAST_PROBE, NARROW = 100.0, 3000.0

@@ -246,7 +246,7 @@ class Gamp:
                 self._models[hypothesis.name].learn(hypothesis, won, clear)
         if trusted:
             level, level_error = winner.settled_level(level, level_error)
-            stream.bias(stream.power).remember(bias, bias_error)
+            stream.bias(stream.power).remember(bias, bias_error, model.blur)
         stream.take_level(level, level_error)
         stream.frames += 1
         faults = model.noise.expect(stream.energy), stream.flips.octave

@@ -28,6 +28,11 @@ class Model(ABC):
         self.stream = stream
         self.noise = Noise()
 
+    @property
+    def blur(self) -> float:
+        """About the least variance that one frame's bits leave of any coefficient, under noise."""
+        return self.noise.expect(self.stream.energy) / self.stream.setup.bits
+
     @abstractmethod
     def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
         """A hypothesis that has seen no bit, or None if the model has no chance on this frame.

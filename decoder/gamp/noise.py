@@ -76,7 +76,7 @@ class NoiseFit(NamedTuple):
         """
         logs, unsound = np.log(noises), noises > tuned.RISE * self.assumed
         seen, (passed, failed) = np.interp(logs, self.logs, self.odds, 0.0, -np.inf), probes
-        probed = passed + clean * np.minimum(failed, tuned.MOST_FAILED)
+        probed = passed + clean * failed / max(failed.max() / tuned.MOST_FAILED, 1.0)
         if self.assumed:
             known = math.log(self.assumed)
             probed += np.interp(known, logs, seen) - cost * (logs - known)

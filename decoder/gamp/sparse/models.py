@@ -103,11 +103,8 @@ class Sparse(Model):
             if self.noise.present:
                 fit.prior.shed(float(np.median(fit.columns.pseudo_noise)))
         if self._offset:
-            c = fit.columns
-            seen = c.centre.item(OFFSET) + c.pseudo.item(OFFSET), c.pseudo_noise.item(OFFSET)
-            self._offset.remember(
-                c.mean.item(OFFSET), c.variance.item(OFFSET), seen if self.noise.present else None
-            )
+            mean, variance = (part.item(OFFSET) for part in fit.columns[:2])
+            self._offset.remember(mean, variance, self.blur)
             self.support.append(energies > tuned.NONZERO * error)
             self._won = self.stream.frames
 

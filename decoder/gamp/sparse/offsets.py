@@ -1,6 +1,6 @@
 """The signal's offset and the comparator's, carried from frame to frame."""
 
-from signloop.decoder.gamp.constants import AUDIT_FADE, MOVED
+from signloop.decoder.gamp.constants import MOVED
 from signloop.decoder.gamp.sparse.state import Columns
 from signloop.sensing.bases import BIAS, OFFSET
 
@@ -21,7 +21,7 @@ class Offset:
         self.frames = 0
         self._moves = _FIRST_MOVES[index]
         self._step = step
-        self._pull = self._precision = 0.0  # of the recent frames' bits alone, about `mean`
+        self._noisy = 0  # such frames in a row since it moved
 
     @property
     def expected_variance(self) -> float:
@@ -36,10 +36,13 @@ class Offset:
         columns.centre[index] = columns.mean[index] = self.mean
         columns.variance[index] = self.expected_variance
 
-    def remember(
-        self, mean: float, variance: float, seen: tuple[float, float] | None = None
-    ) -> None:
-        """Take in a finished frame's posterior. A noisy one has also `seen` r, with variance q."""
+    def remember(self, mean: float, variance: float, blur: float) -> None:
+        """Take in a finished frame's posterior. Under the present noise, `blur` is the least
+        variance that one frame can leave.
+
+        What was learned before a noise was found can be far too sure, yet wrong by less than one
+        frame shows. So an offset that has moved is no surer than the noisy frames make it.
+        """
         change = (mean - self.mean) ** 2
         moved = 0.99 * (change > MOVED * (variance + self.variance))
         self.frames += 1
@@ -48,18 +51,7 @@ class Offset:
             self._moves = max(self._moves, _LEAST_MOVES[self.index])
             self._step += _RATE * moved * (change + variance - self._step)
         if moved or variance < self.variance:  # a poor frame does not undo what a good one showed
-            self._pull -= self._precision * (mean - self.mean)
             self.mean, self.variance = mean, variance
-        if moved:
-            self._pull = self._precision = 0.0
-        elif seen:
-            self._audit(*seen)
-
-    def _audit(self, pseudo: float, noise: float) -> None:
-        """A mean that was fixed too surely, before the noise was found, can be wrong by less than
-        any one frame shows. Many frames together show it, and then overrule it."""
-        self._pull = AUDIT_FADE * self._pull + (pseudo - self.mean) / noise
-        self._precision = AUDIT_FADE * self._precision + 1 / noise
-        miss = self._pull / self._precision
-        if miss * miss > MOVED * (self.variance + 1 / self._precision):
-            self.mean, self.variance, self._pull = self.mean + miss, 1 / self._precision, 0.0
+        self._noisy = (0 if moved else self._noisy) + 1 if blur else 0
+        if blur and self.variance:
+            self.variance = max(self.variance, blur / self._noisy)

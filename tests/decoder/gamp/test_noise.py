@@ -4,6 +4,10 @@ import numpy as np
 import pytest
 
 import signloop
+from signloop.decoder.gamp.flips import Flips
+from signloop.decoder.gamp.noise import NoiseFit
+from signloop.decoder.gamp.sparse.offsets import Offset
+from signloop.sensing.bases import OFFSET
 
 pytestmark = pytest.mark.accuracy
 
@@ -76,3 +80,27 @@ def test_a_level_that_was_fixed_before_the_noise_was_found_is_mended():
 def test_slabs_that_the_noise_hides_do_not_keep_their_weight():
     runs = [signloop.simulate(frames=50, noise=10, seed=seed) for seed in range(10, 18)]
     assert np.mean([run.snr_db[10:] for run in runs]) > 20.5
+
+
+def test_a_level_is_no_surer_than_the_noisy_frames_make_it_unless_it_never_moved():
+    moved, still = Offset(OFFSET, 1.0), Offset(OFFSET, 1.0)
+    moved.remember(3.0, 1e-15, 0.0)
+    for frames in range(1, 4):
+        moved.remember(3.0, 1e-15, 1e-6)
+        still.remember(0.0, 1e-15, 1e-6)
+        assert (moved.variance, still.variance) == (1e-6 / frames, 0.0)
+
+
+def test_the_furthest_of_many_failed_probes_still_counts():
+    noises = 10.0 ** np.arange(-12, -3)
+    failed = 5.0 * sum(noises >= reach for reach in (1e-10, 1e-9, 1e-6))
+    fit = NoiseFit(np.log([1e-14, 1e-13]), np.zeros(2), 0.0)
+    odds = fit.joined(noises, np.array([0 * failed, failed]), True, 0.0)
+    assert odds[noises >= 1e-6].min() > odds[noises < 1e-6].max() + 3
+
+
+def test_a_right_fit_is_not_disowned_because_silence_was_lucky():
+    """Its bits are coins, so it scores about as one, less what the noise costs it."""
+    leads = np.random.default_rng(0).normal(size=(5000, 200))
+    assert not any(Flips().explain(frame, -150.0) for frame in leads)
+    assert Flips().explain(leads[0] + 0.7, -150.0)
