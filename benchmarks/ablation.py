@@ -49,7 +49,7 @@ WITHOUT = {
     "Doubt of a new leader": (patch.object(doubt, "OVERTHROWN", (math.inf,) * 2), "steps"),
     "Following the encoder": (silenced(Contest, "_consult"), "mixed", "steps"),
     "Narrowing": (silenced(Contest, "_narrow"), "offset"),
-    "Contests after a fall": (silenced(StreamModel, "falls_to", False), "sparse, then ECG"),
+    "Contests after a fall": (silenced(StreamModel, "is_fall", False), "sparse, then ECG"),
     "Checking the size": (silenced(Contest, "_check_size"), "huge bursts", "one block"),
     "Disowning": (silenced(Flips, "explain", False), "flips"),
     "Recent winners": (changed("RECENT_WINS", 0), "stairs"),

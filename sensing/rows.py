@@ -21,7 +21,7 @@ from signloop.sensing.generator import (
     row_words,
 )
 
-_ROWS_AT_ONCE = 256
+_ROWS_AT_ONCE = 64  # so that no one block bears the cost of a frame's transforms
 
 RowMaker = Callable[[int], Floats]
 """From a frame's number, its rows (M, N)."""
@@ -74,7 +74,9 @@ class DenseRows:
         ready = self.ready.get(basis, 0)
         if ready < (count or len(self.matrix)):
             plain = self._features["identity"]
-            features = self._features.setdefault(basis, np.empty_like(plain))
+            if not ready:
+                self._features[basis] = np.empty_like(plain)
+            features = self._features[basis]
             stop = max(count or len(plain), ready + _ROWS_AT_ONCE)
             size = self.matrix.shape[1]
             features[ready:stop, :size] = get_basis(basis, size).project(self.matrix[ready:stop])

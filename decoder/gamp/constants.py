@@ -17,15 +17,17 @@ INCUMBENCY = 3.0
 CONTEST_EVERY, BACK_OFF = 64, 4
 """Frames between contests in a steady stream, and the factor by which the wait grows to that. A
 contest costs about three frames' time."""
-FALL_SHARE, FALL_DB = 0.5, 15.0
-"""A frame calls one at once if its SNR in dB is under this share of the stream's, and so far below.
-The champion can follow a new kind of signal badly for long, with no surprise."""
+FALL_SHARE, FALL_DB, SILENT_DB = 0.5, 15.0, 1.0
+"""A frame calls one at once if its SNR in dB is under this share of the stream's, and so far below,
+unless it is silent. The champion can follow a new kind of signal badly for long, unsurprised."""
 HOPELESS = 1.0
 """A basis stays out of one if the last frame took it this many more bits a sample than the best."""
 STRIDE, STRIDES = 20, 8
 """The most bits, or N / STRIDES, taken in at once: one solve cannot follow thresholds further."""
-FRESH_STARTS, FOLLOWINGS = 3, 9
-"""In a frame, and counting followers. They bound the time that a stream of nonsense can take."""
+FRESH_STARTS = 9
+"""Times in a frame that hypotheses may join. It bounds the time that nonsense can take."""
+SERVED = 4.0
+"""Newcomers learn a frame's energy if they expected it to within this factor, so no more join."""
 NEW_SIGNAL = 0.005
 """A miss above this share of the frame's energy calls the prior itself into question."""
 FINE_MISS = 64.0

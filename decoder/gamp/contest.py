@@ -14,6 +14,7 @@ from signloop.decoder.gamp.doubt import Doubt
 from signloop.decoder.gamp.hypothesis import Hypothesis, Silence, frame_of, variation
 from signloop.decoder.gamp.noise import NoiseFit
 from signloop.decoder.gamp.size import open_size
+from signloop.decoder.gamp.stream import Outlook
 from signloop.sensing import probing
 from signloop.sensing.dac import Dac
 from signloop.sensing.estimate import Estimate
@@ -66,7 +67,7 @@ class Contest:
             or setup.direction_only
             or (setup.rule.follows_estimates and not setup.rule.probes)
         ):
-            self.hypotheses = decoder.newcomers(taken, conditions.usual, [])
+            self.hypotheses = decoder.newcomers(taken, self._stream.outlook(conditions.usual), [])
         elif not self.hypotheses:
             self.hypotheses = [Silence(taken, setup.frame, FAINTEST)]
             self._doubt.begin(UNKNOWN_ODDS)
@@ -128,7 +129,7 @@ class Contest:
             self._recover(math.sqrt(hint.spread + apart @ apart))
             leader = self.hypotheses[0]
         claimed = max(leader.error, doubt.distance(tuned.AT_LEAST) ** 2 if doubt.serious else 0.0)
-        if self._fresh_starts >= tuned.FOLLOWINGS or isinstance(leader, Silence):
+        if self._fresh_starts >= tuned.FRESH_STARTS or isinstance(leader, Silence):
             return
         hint = hinter(None, claimed / tuned.BEHIND)
         if not hint:
@@ -363,11 +364,8 @@ class Contest:
             before = hypothesis.error + distance**2
             hypothesis.widen(distance)
             _charge_growth(hypothesis, before)
-        # Starts that were spent on far smaller misses must not keep out those that suit this one.
-        beyond = 0 < tuned.OUTRUN * self._newcomers_power < distance**2
-        most = tuned.FOLLOWINGS if beyond else tuned.FRESH_STARTS
-        if self._fresh_starts < most and distance**2 > least:
-            self._admit(self._decoder.newcomers(self.taken, distance, hypotheses), distance**2)
+        if distance**2 > least:
+            self._admit(self._stream.outlook(distance))
         self._rank()
         self._doubt.claimed = max(hypotheses[0].error, distance**2)
 
@@ -378,19 +376,26 @@ class Contest:
         level give them only coins, from which they cannot learn that it is not.
         """
         leader = self.hypotheses[0]
-        if leader.any_basis or self._doubt.searching or self._fresh_starts >= tuned.FOLLOWINGS:
+        if leader.any_basis or self._doubt.searching:
             return
         samples = leader.samples()
         power = variation(samples) + leader.error
         level = float(samples.sum()) / math.sqrt(len(samples))
         if tuned.MOSTLY_LEVEL * power < min(self._newcomers_power, level**2):
-            self._admit(self._decoder.about(self.taken, level, leader.error, power), power)
+            self._admit(Outlook(power, level, leader.error, True))
             self._rank()
 
-    def _admit(self, newcomers: list[Hypothesis], power: float) -> None:
-        """They have had no part in the bits so far, so they are scored on all of them."""
+    def _admit(self, outlook: Outlook) -> None:
+        """Bring in untrained hypotheses, unless the last were ready for about this much.
+
+        They have had no part in the bits so far, so they are scored on all of them.
+        """
+        served = 1 / tuned.SERVED < self._newcomers_power / outlook.power < tuned.SERVED
+        if served or self._fresh_starts >= tuned.FRESH_STARTS:
+            return
         self._fresh_starts += 1
-        self._newcomers_power = power
+        self._newcomers_power = outlook.power
+        newcomers = self._decoder.newcomers(self.taken, outlook, self.hypotheses)
         for newcomer in newcomers:
             for stop in self._strides(0, self._count):
                 newcomer.advance(stop)

@@ -18,7 +18,7 @@ from signloop.decoder.gamp.model import Model
 from signloop.decoder.gamp.noise import NoiseFit
 from signloop.decoder.gamp.sparse.models import sparse_models
 from signloop.decoder.gamp.standings import Standings
-from signloop.decoder.gamp.stream import StreamModel
+from signloop.decoder.gamp.stream import Outlook, StreamModel
 from signloop.decoder.untold import UntoldFaults
 from signloop.sensing.estimate import Estimate, Hint
 from signloop.sensing.rows import Measurements
@@ -70,7 +70,7 @@ class Gamp:
         # A forecast fits one frame only, and is a single Gaussian, which needs correcting soon.
         timely = not lag and stream.past is not None and stream.past.next_frame == taken.frame
         if timely and stream.setup.blocks >= tuned.FORECAST_BLOCKS and stream.setup.rows != "fast":
-            self._ready = self._enter(model, taken, None)
+            self._ready = self._enter(model, taken, stream.outlook())
             if self._ready and (estimate := model.foresee(self._ready)):
                 return estimate
         return stream.initial(lag)
@@ -90,23 +90,12 @@ class Gamp:
         return entrants or self._entrants(taken, dict.fromkeys(self._models, 0.0))
 
     def newcomers(
-        self, taken: Measurements, distance: float, running: list[Hypothesis]
+        self, taken: Measurements, outlook: Outlook, running: list[Hypothesis]
     ) -> list[Hypothesis]:
-        """Untrained hypotheses, for a frame that lies `distance` from all that was expected."""
+        """Untrained hypotheses, for a frame that was not as expected."""
         names = {hypothesis.name for hypothesis in running}
         models = [m for m in self._models.values() if not (m.widens_itself and m.name in names)]
-        return [entered for model in models if (entered := self._enter(model, taken, distance))]
-
-    def about(
-        self, taken: Measurements, level: float, variance: float, power: float
-    ) -> list[Hypothesis]:
-        """Untrained ones, for a frame that varies with `power` about a `level` of this variance."""
-        hypotheses = []
-        for model in self._models.values():
-            if hypothesis := model.about(taken, level, variance, power):
-                hypothesis.name = model.name
-                hypotheses.append(hypothesis)
-        return hypotheses
+        return [entered for model in models if (entered := self._enter(model, taken, outlook))]
 
     def follower(self, taken: Measurements, hint: Hint) -> Hypothesis | None:
         """A hypothesis that goes on from the encoder's belief."""
@@ -138,7 +127,8 @@ class Gamp:
             error = float(errors.sum())
         dense = winner.nonzeros > size / tuned.DENSE
         snr_db = decibels(variation(samples) + solution.error, solution.error)
-        if stream.falls_to(snr_db):
+        if stream.is_fall(snr_db):
+            stream.snr_db = min(stream.snr_db, tuned.FINE_DB)  # which lets every prior in
             self.standings.call_all()
         if self._is_setback(contest, snr_db, dense):
             self.standings.keep(winner.name)
@@ -185,16 +175,14 @@ class Gamp:
             if ready and ready.name == name and ready.taken is taken:
                 entrant: Hypothesis | None = ready
             else:
-                entrant = self._enter(self._models[name], taken, None)
+                entrant = self._enter(self._models[name], taken, self.stream.outlook())
             if entrant:
                 entrant.evidence += start
                 entrants.append(entrant)
         return sorted(entrants, key=lambda entrant: -entrant.evidence)
 
-    def _enter(
-        self, model: Model, taken: Measurements, distance: float | None
-    ) -> Hypothesis | None:
-        if hypothesis := model.enter(taken, distance):
+    def _enter(self, model: Model, taken: Measurements, outlook: Outlook) -> Hypothesis | None:
+        if hypothesis := model.enter(taken, outlook):
             hypothesis.name = model.name
             stream = self.stream
             coarse = stream.coarse if stream.known else stream.setup.bits <= tuned.COARSE_BITS

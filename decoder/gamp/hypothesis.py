@@ -8,7 +8,7 @@ import numpy as np
 from signloop.base.arrays import Floats
 from signloop.base.jit import fast_kernel
 from signloop.decoder.gamp.constants import OUTLYING
-from signloop.decoder.likelihood import SCORING_FLIPS, log_chance
+from signloop.decoder.likelihood import SCORING_FLIPS, bit_probability, log_chance
 from signloop.sensing.bases import BIAS, EXTRA, OFFSET, get_basis
 from signloop.sensing.estimate import Hint
 from signloop.sensing.rows import Measurements
@@ -27,6 +27,14 @@ def variation(samples: Floats) -> float:
     mean, total = samples.mean(), 0.0
     for value in samples:
         total += (value - mean) ** 2
+    return total
+
+
+@fast_kernel
+def _advantage(leads: Floats, deviations: Floats, start: int, stop: int) -> float:
+    total = 0.0
+    for i in range(start, stop):
+        total += math.log(2 * bit_probability(leads[i] / deviations[i], SCORING_FLIPS))
     return total
 
 
@@ -88,9 +96,7 @@ class Hypothesis(ABC):
     def advantage(self, bits: int) -> float:
         """The nats by which it has foretold the last so many bits better than a coin, which is how
         well the thresholds themselves did."""
-        recent = slice(max(self.count - bits, 0), self.count)
-        margins = self.leads[recent] / self.deviations[recent]
-        return log_chance(margins, SCORING_FLIPS) + len(margins) * math.log(2)
+        return _advantage(self.leads, self.deviations, max(self.count - bits, 0), self.count)
 
     def look_back(self, start: int) -> int | None:
         """The first bit from `start` on that it now rules out, if any.

@@ -6,7 +6,7 @@ from signloop.base.arrays import Floats
 from signloop.decoder.algorithm import Hinter
 from signloop.decoder.gamp.hypothesis import Hypothesis
 from signloop.decoder.gamp.noise import Noise
-from signloop.decoder.gamp.stream import StreamModel
+from signloop.decoder.gamp.stream import Outlook, StreamModel
 from signloop.sensing.estimate import Estimate, Hint
 from signloop.sensing.rows import Measurements
 
@@ -34,21 +34,12 @@ class Model(ABC):
         return self.noise.expect(self.stream.energy) / self.stream.setup.bits
 
     @abstractmethod
-    def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
-        """A hypothesis that has seen no bit, or None if the model has no chance on this frame.
-
-        With a `distance`, the frame lies that far from all that was expected.
-        """
+    def enter(self, taken: Measurements, outlook: Outlook) -> Hypothesis | None:
+        """A hypothesis that has seen no bit, or None if the model has no chance on this frame."""
 
     def is_promising(self) -> bool:
         """Whether it is worth its time in a routine contest. After a surprise, all enter."""
         return True
-
-    def about(
-        self, taken: Measurements, level: float, variance: float, power: float
-    ) -> Hypothesis | None:
-        """One that has seen no bit, for a frame that varies with `power` about a new `level`."""
-        return None
 
     def follow(self, taken: Measurements, hint: Hint) -> Hypothesis | None:
         """A hypothesis that goes on from the encoder's belief, if the model can express that."""

@@ -53,14 +53,13 @@ def open_size(
     count, samples, bits = leader.count, leader.samples(), leader.taken.bits[: leader.count]
     sums = leader.taken.rows.apply(np.ones(len(samples)), 0, count)
     thresholds = leader.taken.effective[:count] - stream.bias(stream.power).mean
-    rests = [np.full(len(samples), level) for level in _levels(sums, thresholds, stream.rest)]
+    rests: list[tuple[Floats | float, Floats]]
+    rests = [(level, level * sums) for level in _levels(sums, thresholds, stream.rest)]
     if tuned.FAR_SHARPER * sharpest.error < leader.error and sharpest.advantage(count) > 0:
-        rests.insert(0, sharpest.samples())
-    for rest in rests:
-        resting, moved = (
-            bits * (leader.taken.rows.apply(rest, 0, count) - thresholds),
-            samples - rest,
-        )
+        rival = sharpest.samples()
+        rests.insert(0, (rival, leader.taken.rows.apply(rival, 0, count)))
+    for rest, shares in rests:
+        resting, moved = bits * (shares - thresholds), samples - rest
         size = math.sqrt(moved @ moved + leader.error)
         if size >= tuned.BEYOND * np.sort(np.abs(resting))[3 * count // 4]:
             break
@@ -84,7 +83,7 @@ def open_size(
     fits = np.minimum([fit(gain) for gain in gains], fit(1.0) - tuned.PINNED / 2)
     weights = np.cumsum(np.exp(fits - fits.max()) / (1 + away**2))
     low, likely, high = (seen * gains[weights.searchsorted(_SHARES * weights[-1])]).tolist()
-    return Size(rest, min(low / size, 1.0), likely**2, (low, high))
+    return Size(rest + np.zeros(len(samples)), min(low / size, 1.0), likely**2, (low, high))
 
 
 def _levels(sums: Floats, thresholds: Floats, last: float) -> tuple[float, ...]:

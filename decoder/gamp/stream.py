@@ -1,6 +1,7 @@
 """What the decoder has learned of a stream that every model shares."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,7 +18,6 @@ from signloop.sensing.estimate import Conditions, Estimate
 from signloop.sensing.tracker import first_conditions
 
 _LEAST_USUAL = 1e-70
-_SILENT_DB = 1.0  # a frame that hardly stands above its error
 _BASES, _SHORTEST_FOR_TRANSFORMS = ("identity", "sym4", "dct"), 8
 
 
@@ -30,6 +30,16 @@ def _usual_change(levels: Floats, step: int) -> float:
         if change < usual and np.count_nonzero(changes <= change) > 3 * (len(changes) - 1) // 4:
             usual = change
     return usual
+
+
+class Outlook(NamedTuple):
+    """What is expected of a frame: the `power` by which it varies, about a `level`."""
+
+    power: float
+    level: float
+    level_error: float
+    fresh: bool = False
+    """Whether it follows a surprise, so that what the priors have learned does not apply."""
 
 
 class StreamModel:
@@ -72,14 +82,15 @@ class StreamModel:
         """Each sample of a frame that stays at the last level."""
         return self.level / math.sqrt(self.setup.frame)
 
-    def falls_to(self, snr_db: float) -> bool:
-        """Whether a frame that is not silent is far worse than usual. That ends a `fine` run."""
-        fell = (
-            _SILENT_DB < snr_db < min(tuned.FALL_SHARE * self.snr_db, self.snr_db - tuned.FALL_DB)
-        )
-        if fell:
-            self.snr_db = min(self.snr_db, tuned.FINE_DB)
-        return fell
+    def outlook(self, distance: float | None = None) -> Outlook:
+        """For the next frame, or for one that lies a `distance` from all that was expected."""
+        power = self.power if distance is None else distance**2
+        return Outlook(power, self.level, self.level_error, distance is not None)
+
+    def is_fall(self, snr_db: float) -> bool:
+        """Whether a frame that is not silent is far worse than usual."""
+        usual = self.snr_db
+        return tuned.SILENT_DB < snr_db < min(tuned.FALL_SHARE * usual, usual - tuned.FALL_DB)
 
     def bias(self, power: float) -> Offset:
         """The comparator's offset. Until it is seen, it may be a third of a frame of `power`."""

@@ -14,7 +14,7 @@ from signloop.decoder.gamp.decoder import Gamp
 from signloop.decoder.gamp.hypothesis import Hypothesis
 from signloop.decoder.gamp.model import Model
 from signloop.decoder.gamp.noise import NoiseFit
-from signloop.decoder.gamp.stream import StreamModel
+from signloop.decoder.gamp.stream import Outlook, StreamModel
 from signloop.sensing.rows import Measurements
 
 MAX_FRAME = 1024
@@ -75,10 +75,11 @@ class Told(Model):
         stream.past = None  # which would bring in priors of its own
         self._prior = prior
 
-    def enter(self, taken: Measurements, distance: float | None) -> Hypothesis:
+    def enter(self, taken: Measurements, outlook: Outlook) -> Hypothesis:
         stream = self.stream
         noise = self.noise.expect(stream.energy)
-        norm = distance or max(math.sqrt(stream.energy), stream.conditions.usual)
+        usual = max(math.sqrt(stream.energy), stream.conditions.usual)
+        norm = math.sqrt(outlook.power) if outlook.fresh else usual
         return self._prior.hypothesis(stream.setup, taken, stream.flips.rate, noise, norm)
 
 

@@ -7,7 +7,7 @@ from signloop.decoder.gamp.hypothesis import Hypothesis
 from signloop.decoder.gamp.memory.past import Past
 from signloop.decoder.gamp.memory.recall import Recall
 from signloop.decoder.gamp.model import Model
-from signloop.decoder.gamp.stream import StreamModel
+from signloop.decoder.gamp.stream import Outlook, StreamModel
 from signloop.sensing.estimate import Estimate
 from signloop.sensing.rows import Measurements
 
@@ -23,15 +23,14 @@ class Memory(Model):
         super().__init__(stream)
         self._past = past
 
-    def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
+    def enter(self, taken: Measurements, outlook: Outlook) -> Hypothesis | None:
         stream = self.stream
-        power = stream.power if distance is None else distance**2
-        bias = stream.bias(power)
+        bias = stream.bias(outlook.power)
         variance = bias.variance if bias.frames else bias.expected_variance
         noise = self.noise.expect(stream.energy)
         bank = Recall(taken, self._past, (bias.mean, variance), stream.flips.rate, noise)
-        if distance is not None or not stream.known:
-            bank.widen(math.sqrt(power))
+        if outlook.fresh or not stream.known:
+            bank.widen(math.sqrt(outlook.power))
         return bank
 
     def foresee(self, hypothesis: Hypothesis) -> Estimate | None:

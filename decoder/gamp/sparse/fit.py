@@ -189,7 +189,7 @@ class Fit(Hypothesis):
         self.columns: Columns = named.py_func(self._table)  # type: ignore[attr-defined]
         self._sites = np.zeros(len(taken.bits), SITE)
         self._totals = np.zeros(1, TOTALS)
-        self.totals = self._totals[0]
+        self.totals, self._error = self._totals[0], self._totals["error"].data  # quick to read
         self.columns.variance[:] = energies
         self.columns.variances[SPIKE, :OFFSET] = prior.hiss
         for offset in offsets:
@@ -214,7 +214,7 @@ class Fit(Hypothesis):
 
     @property
     def error(self) -> float:
-        return float(self.totals["error"])
+        return float(self._error[0])
 
     @property
     def nonzeros(self) -> float:
@@ -310,7 +310,8 @@ class Fit(Hypothesis):
     def _rounding(self) -> float:
         if not self.prior.basis.smooth:
             return 0.0
-        return BASIS_ROUNDING[self.basis == "dct"] * float(self.energies().sum())
+        mean = self.columns.mean[:OFFSET]
+        return BASIS_ROUNDING[self.basis == "dct"] * (float(mean.dot(mean)) + self.error)
 
     def pseudo(self) -> tuple[Floats, float] | None:
         columns = self.columns

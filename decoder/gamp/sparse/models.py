@@ -17,7 +17,7 @@ from signloop.decoder.gamp.sparse.fit import Fit
 from signloop.decoder.gamp.sparse.layout import flat_layout, get_layout, support_layout
 from signloop.decoder.gamp.sparse.offsets import Offset
 from signloop.decoder.gamp.sparse.prior import Prior
-from signloop.decoder.gamp.stream import StreamModel
+from signloop.decoder.gamp.stream import Outlook, StreamModel
 from signloop.sensing.bases import BIAS, OFFSET, get_basis
 from signloop.sensing.estimate import Estimate, Hint
 from signloop.sensing.rows import Measurements
@@ -42,10 +42,8 @@ class Sparse(Model):
     def won_last(self) -> bool:
         return self._won == self.stream.frames - 1
 
-    def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
-        return self._fit(
-            taken, self.stream.power if distance is None else distance**2, distance is None
-        )
+    def enter(self, taken: Measurements, outlook: Outlook) -> Hypothesis | None:
+        return self._fit(taken, outlook)
 
     def is_promising(self) -> bool:
         """Unless another basis held the last frame in far fewer bits."""
@@ -55,30 +53,22 @@ class Sparse(Model):
         least = min(map(past.rate, self.stream.bases))
         return past.rate(self.basis) < least + tuned.HOPELESS
 
-    def about(
-        self, taken: Measurements, level: float, variance: float, power: float
-    ) -> Hypothesis | None:
-        if self._suffix:
-            return None
-        return self._fit(taken, power, False, Offset(OFFSET, power, level, variance))
-
     def follow(self, taken: Measurements, hint: Hint) -> Hypothesis | None:
         if hint.basis != self.name:
             return None
         size = self.stream.setup.frame
-        if (
-            tuned.DENSE * len(hint.places) > size
-        ):  # no sparse prior holds such a belief, so it is the centre
-            centre = frame_of(hint, size)
-            fit = self._fit(taken, hint.spread, False, None, centre)
+        if tuned.DENSE * len(hint.places) > size:
+            # No sparse prior holds such a belief, so it is the centre.
+            fit = self._fit(taken, self.stream.outlook(hint.spread**0.5), frame_of(hint, size))
             hint = hint._replace(places=hint.places[:0], means=hint.means[:0])
         else:
             power = float(np.sum(hint.means[hint.places < size] ** 2)) + hint.spread
             level = float(hint.means[hint.places == size].sum())
-            offset = self._offset  # which knows the level far better, unless that has moved
-            if not (offset and level and (level - offset.mean) ** 2 < hint.spread):
-                offset = Offset(OFFSET, power, level, hint.spread * bool(level))
-            fit = self._fit(taken, power, False, offset)
+            known = self._offset  # which knows the level far better, unless that has moved
+            if not (known and level and (level - known.mean) ** 2 < hint.spread):
+                known = None
+            outlook = Outlook(power, level, hint.spread * bool(level), True)
+            fit = self._fit(taken, outlook, offset=known)
         fit.follow(hint)
         return fit
 
@@ -126,23 +116,19 @@ class Sparse(Model):
     def _fit(
         self,
         taken: Measurements,
-        power: float,
-        trained: bool,
-        offset: Offset | None = None,
+        outlook: Outlook,
         forecast: Floats | None = None,
+        offset: Offset | None = None,
     ) -> Fit:
         """A champion keeps its prior and offset. A rival keeps a prior of the right size."""
-        stream, prior = self.stream, self._prior
-        champion = trained and self._offset is not None and self.won_last
-        if prior is None or not (
-            champion or (trained and 1 / tuned.KEPT_PRIOR < prior.power / power < tuned.KEPT_PRIOR)
-        ):
+        stream, prior, (power, *level, fresh) = self.stream, self._prior, outlook
+        champion = not fresh and self._offset is not None and self.won_last
+        fits = prior and not fresh and 1 / tuned.KEPT_PRIOR < prior.power / power < tuned.KEPT_PRIOR
+        if prior is None or not (champion or fits):
             prior = self._new_prior(power)
         if champion:
             offset = self._offset
-        if offset is None:
-            about = (stream.level, stream.level_error) if forecast is None else ()
-            offset = Offset(OFFSET, power, *about)
+        offset = offset or Offset(OFFSET, power, *(level if forecast is None else ()))
         self._prepare(prior)
         bias, fast = stream.bias(power), stream.setup.rows == "fast"
         if fast and (prior.basis.smooth or forecast is not None):
@@ -174,8 +160,8 @@ class Atoms(Variant):
 
     _suffix = "+atoms"
 
-    def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
-        return super().enter(taken, distance) if self.won_last or self._is_likely() else None
+    def enter(self, taken: Measurements, outlook: Outlook) -> Hypothesis | None:
+        return super().enter(taken, outlook) if self.won_last or self._is_likely() else None
 
     def _is_likely(self) -> bool:
         """Whether a few atoms explain the last frame. Failing a past, whether their basis won."""
@@ -199,7 +185,7 @@ class Forecast(Sparse):
 
     _suffix = "+forecast"
 
-    def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
+    def enter(self, taken: Measurements, outlook: Outlook) -> Hypothesis | None:
         stream, past = self.stream, self.stream.past
         if not (past and past.next_frame == taken.frame and (forecast := past.forecast)):
             return None
@@ -208,8 +194,8 @@ class Forecast(Sparse):
         blurred = min(blur * float(past.errors[-stream.setup.frame :].sum()), most * stream.power)
         if forecast[1] > (stream.power if self.won_last else max(stream.power / gain, blurred)):
             return None
-        power = forecast[1] if distance is None else distance**2
-        return self._fit(taken, power, distance is None, None, forecast[0])
+        power = outlook.power if outlook.fresh else forecast[1]
+        return self._fit(taken, outlook._replace(power=power), forecast[0])
 
     def is_promising(self) -> bool:
         return True  # the frame need not suit its basis, if the change does
@@ -230,13 +216,13 @@ class Support(Variant):
         super().__init__(plain)
         self.support = plain.support
 
-    def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
-        if distance is not None or len(self.support) < 2:
+    def enter(self, taken: Measurements, outlook: Outlook) -> Hypothesis | None:
+        if outlook.fresh or len(self.support) < 2:
             return None
         earlier, later = self.support
         kept = int(np.count_nonzero(earlier & later))
         stays = 0 < np.count_nonzero(later) < min(2 * kept, len(later) / tuned.DENSE)
-        return super().enter(taken, None) if stays or self.won_last else None
+        return super().enter(taken, outlook) if stays or self.won_last else None
 
     def foresee(self, hypothesis: Hypothesis) -> Estimate | None:
         stream, teacher = self.stream, self.stream.teacher
@@ -270,7 +256,7 @@ class Hiss(Variant):
         super().__init__(plain)
         self.noise, self._hiss = Noise(), 0.0
 
-    def enter(self, taken: Measurements, distance: float | None) -> Hypothesis | None:
+    def enter(self, taken: Measurements, outlook: Outlook) -> Hypothesis | None:
         stream, noise = self.stream, self._plain.noise
         if not self.won_last:
             self._hiss = noise.expect(stream.energy) / stream.setup.frame
@@ -279,8 +265,8 @@ class Hiss(Variant):
         if not self._hiss:
             return None
         # Its large samples may be rare, so they keep the stream's usual size through quiet frames.
-        power = stream.conditions.usual**2 if distance is None else distance**2
-        fit = self._fit(taken, power, distance is None)
+        power = outlook.power if outlook.fresh else stream.conditions.usual**2
+        fit = self._fit(taken, outlook._replace(power=power))
         fit.evidence -= tuned.HISS_COST[bool(stream.setup.dac_bits)]
         return fit
 
