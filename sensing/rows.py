@@ -21,7 +21,7 @@ from signloop.sensing.generator import (
     row_words,
 )
 
-_ROWS_AT_ONCE = 64  # so that no one block bears the cost of a frame's transforms
+_ROWS_AT_ONCE = 128  # more would leave the cache, and hold up one block for long
 
 RowMaker = Callable[[int], Floats]
 """From a frame's number, its rows (M, N)."""

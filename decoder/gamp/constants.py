@@ -317,16 +317,16 @@ NARROWED = 0.6
 """The encoder is told this share of the variances. Its steps would overshoot narrow ones."""
 RECENT, USUAL_SPAN, GAP_SPAN = 48, 128, 1024
 """Samples that set the innovations' size, the usual error, and the doubt that a gap leaves."""
-FIRST_ENTRIES, FEWEST_FIRST = 200_000, 10
+FIRST_ENTRIES, FEWEST_FIRST = 100_000, 10
 """A frame starts with the likeliest Gaussians whose covariances have so many entries, or so many.
 Only short frames need them all, since long ones have bits to spare for a search."""
 WIDE_LEVEL = 0.1
 """The share of a surprise that is put down to the level, where the past has fixed it."""
 REVISITED = 3, 3.0
 """Bits are revisited for so many Gaussians, within so many nats. The rest weigh too little."""
-REVISIT_EVERY, REVISIT_BITS = 16, 32
-"""One pass leaves a smooth frame overconfident, so this often, or every N / 2 bits, this many are
-revisited."""
+REVISIT_EVERY, REVISIT_BITS, LONGEST_REVISITED = 16, 32, 64
+"""One pass leaves a short, smooth frame overconfident, so this often, or every N / 2 bits, this
+many are revisited. Frames of more samples than the last gain nothing by it."""
 PRUNED = 8.0
 """A Gaussian this many nats behind is dropped."""
 

@@ -135,7 +135,7 @@ class Bank(Hypothesis):
         )  # fmt: skip
         self._error = None
         every = max(tuned.REVISIT_EVERY, self._size // 2)
-        if count // every > start // every:
+        if count // every > start // every and self._size <= tuned.LONGEST_REVISITED:
             self._revisit(max(count - tuned.REVISIT_BITS, 0))
 
     def widen(self, distance: float) -> None:
