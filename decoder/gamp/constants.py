@@ -127,11 +127,14 @@ USUAL_FADE = 0.9
 # Other faults of the comparator.
 LEAST_FLIPS = 5e-4
 """Costs nothing on clean bits, and keeps one wrong bit from ruining a frame."""
-FIRST_FLIPS, MOST_FLIPS, MOVED_FADE = (0.2, 100.0), 0.3, 0.6
-"""The wrong and clear bits that are imagined at first; the rate past which no frame is found; and
-what is kept of the counts when a frame shows that the rate has moved."""
+MOST_FLIPS = 0.3
+"""Past this rate no frame is found."""
+FLIPS_AT_FIRST, FLIP_CHANGES = 0.2, 2e-4
+"""The chance of more than the least rate before any frame, and that it changes with a frame."""
+FLIP_EVIDENCE = 7.0
+"""The most nats that one frame counts for a rate, so that a failed frame is soon outweighed."""
 LURING_FLIPS = 0.05, 0.36
-"""Silence must need this much more than the known rate, and under this, to be put down to flips.
+"""Silence must need flips at this share of its coarse bits, and under this of all, to beat a fit.
 A right fit's bits are coins to silence, and 200 of them pass that once in 25,000 frames."""
 REPEATED_ROWS = 0.02
 """The share of a DAC's squared step that rows of ±1 cannot average away."""
@@ -141,12 +144,11 @@ ROUNDING = 1e-28
 """A bit within this share of a frame's energy of its threshold is decided by rounding."""
 HIDDEN_FLIPS = 1.7
 """Flips for each one that is seen. An estimate bends to the rest."""
-LURED = 8.0
-"""The nats by which silence and many flips must beat a fit, for the fit to be disowned."""
+JUMP_COST = 5.0
+"""Against flips, a jump of k octaves loses this many times log(1 + k) nats. Its hypotheses were
+told how far to look, and have not paid for that."""
 FIRST_BIAS = 0.1
 """The variance of its offset before any is seen, over the frame's energy."""
-FLIP_MEMORY = 1500.0
-"""Bits over which the flip rate is averaged: some 30 flips at 2%."""
 
 # Noise. Its variances are compared with the frame's energy.
 NOISE_PROOF, NOISE_REFITS = 5.5, 3

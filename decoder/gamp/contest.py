@@ -252,11 +252,9 @@ class Contest:
             self.unfound = doubt.span(tuned.AT_LEAST, tuned.AT_MOST)
             self._recover(doubt.distance(tuned.DELIVERED))
         doubt.searching = False
-        leader, taken = self.hypotheses[0], self.taken
-        if self.surprised and self._stream.coarse:
-            silence = -(taken.bits * taken.effective)[: self._count]
-            if self._stream.flips.explain(silence, max(leader.evidence, leader.hindsight())):
-                return self._disown()
+        leader = self.hypotheses[0]
+        if self.surprised and self._stream.coarse and self._is_lured(leader):
+            return self._disown()
         if isinstance(leader, Silence):  # a claim that was made before any bit
             self._last_miss = self._stream.conditions.usual
         before = leader.error
@@ -274,11 +272,24 @@ class Contest:
         self._rank()
         return self._decoder.conclude(self, noise)
 
+    def _is_lured(self, leader: Hypothesis) -> bool:
+        """Whether flips are likelier than the jump that the leader has found."""
+        stream, taken, count = self._stream, self.taken, self._count
+        rest = np.full(self._setup.frame, stream.rest)
+        leads = taken.bits[:count] * (taken.rows.apply(rest, 0, count) - taken.effective[:count])
+        moved = leader.samples() - rest
+        expected = max(stream.conditions.usual**2, stream.power + stream.level_error)
+        octaves = math.log2(max((moved @ moved + leader.error) / expected, 1.0)) / 2
+        fit = max(leader.evidence, leader.hindsight()) - tuned.JUMP_COST * math.log1p(octaves)
+        return octaves > 0 and stream.flips.explain(leads, fit)
+
     def _disown(self) -> Solution:
-        """Zeros, unresolved, and as uncertain as the thresholds were large."""
+        """The last level, unresolved, and as uncertain as the thresholds were large."""
         thresholds = np.abs(self.taken.effective[: self._count])
         spread = float(np.fmin(np.quantile(thresholds, 0.75), math.sqrt(_LARGEST)))
-        return Solution(np.zeros(self._setup.frame), spread**2, self.hypotheses[0].basis, False)
+        rest = np.full(self._setup.frame, self._stream.rest)
+        self._decoder.unfound = None
+        return Solution(rest, spread**2, self.hypotheses[0].basis, False)
 
     def _check_size(self, cavities: tuple[Floats, Floats], noise: float) -> None:
         """Hold back the part of the frame's move that the bits do not support."""

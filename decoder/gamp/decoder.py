@@ -45,7 +45,7 @@ class Gamp:
         self.standings = Standings(self._favoured)
         self._untold = UntoldFaults(setup.bits)
         self._refiner = stream.past and Refiner(stream.past)
-        self._unfound: tuple[float, float] | None = None
+        self.unfound: tuple[float, float] | None = None  # a search for the next frame to finish
         self._sparse_db, self._setbacks = 0.0, 0
         self._ready: Hypothesis | None = None
         if library is not None and len(library) >= setup.frame and np.ptp(library):
@@ -58,9 +58,8 @@ class Gamp:
 
     def initial(self, taken: Measurements, lag: int) -> Estimate | None:
         estimate = self._foresee(taken, lag)
-        # A search that one frame had no bits to finish goes on in the next.
-        if estimate and self._unfound and self.stream.setup.rule.probes:
-            return estimate._replace(search=self._unfound)
+        if estimate and self.unfound and self.stream.setup.rule.probes:
+            return estimate._replace(search=self.unfound)
         return estimate
 
     def _foresee(self, taken: Measurements, lag: int) -> Estimate | None:
@@ -115,7 +114,7 @@ class Gamp:
         stream, winner, taken = self.stream, contest.hypotheses[0], contest.taken
         solution = contest.solution()
         model = self._models.get(winner.name)
-        self._unfound = None if solution.resolved else contest.unfound
+        self.unfound = None if solution.resolved else contest.unfound
         if model is None:
             return solution
         samples, error, basis, resolved = solution

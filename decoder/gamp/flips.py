@@ -1,7 +1,8 @@
 """The share of bits that the comparator gets wrong, from those that a finished frame contradicts.
 
 Flips strike at every scale, and noise only below its own. So flips are counted at the coarsest
-thresholds, each predicted from all the other bits.
+thresholds, each predicted from all the other bits. The chance of each rate is carried from frame to
+frame, so that two or three wrong bits are enough to show one. A short frame has few to count.
 """
 
 import math
@@ -14,6 +15,8 @@ from signloop.decoder.gamp import constants as tuned
 from signloop.decoder.likelihood import SCORING_FLIPS
 from signloop.sensing.likelihood import RAREST_FLIPS
 
+_RATES = np.geomspace(tuned.LEAST_FLIPS, tuned.MOST_FLIPS, 24)
+
 
 @fast_kernel
 def _tally(leads: Floats, spreads: Floats, noise: float) -> tuple[int, int, int]:
@@ -23,24 +26,34 @@ def _tally(leads: Floats, spreads: Floats, noise: float) -> tuple[int, int, int]
     for i, lead in enumerate(leads):
         contradicted += lead < -tuned.CLEAR_MARGIN * math.sqrt(spreads[i])
         sizes[i] = abs(lead) * (abs(lead) > tuned.CLEAR_MARGIN * math.sqrt(spreads[i] + noise))
-    count, wrong = int(np.count_nonzero(sizes)) // 3, 0
+    count, wrong = (int(np.count_nonzero(sizes)) + 2) // 3, 0
     for i, lead in enumerate(leads):
         if lead < 0 < sizes[i]:
             wrong += int(np.count_nonzero(sizes > sizes[i]) < count)
     return wrong, count, contradicted
 
 
+@fast_kernel
+def _weigh(chances: Floats, wrong: int, count: int) -> float:
+    """Bayes's rule for the `chances` of `_RATES`, and then their changes. Returns (E √ε)².
+
+    That lies between their mean and their median, since too low a rate costs more than too high.
+    """
+    seen = _RATES / tuned.HIDDEN_FLIPS
+    fits = wrong * np.log(seen) + (count - wrong) * np.log1p(-seen)
+    chances *= np.exp(fits - fits.max()) + math.exp(-tuned.FLIP_EVIDENCE)
+    chances *= (1 - tuned.FLIP_CHANGES) / chances.sum()
+    chances += tuned.FLIP_CHANGES / len(chances)
+    return float((chances * np.sqrt(_RATES)).sum() ** 2)
+
+
 class Flips:
-    """The share of bits that are wrong."""
+    """The share of bits that are wrong is `rate`."""
 
     def __init__(self) -> None:
-        self._wrong, self._clear = tuned.FIRST_FLIPS
-
-    @property
-    def rate(self) -> float:
-        return min(
-            max(tuned.HIDDEN_FLIPS * self._wrong / self._clear, tuned.LEAST_FLIPS), tuned.MOST_FLIPS
-        )
+        self._chances = np.full(len(_RATES), tuned.FLIPS_AT_FIRST / len(_RATES))
+        self._chances[0] += 1 - tuned.FLIPS_AT_FIRST
+        self.rate = _weigh(self._chances, 0, 0)
 
     @property
     def most(self) -> float:
@@ -59,32 +72,23 @@ class Flips:
     def learn(self, leads: Floats, spreads: Floats, noise: float) -> int:
         """From a hypothesis's cavities and `noise`. Returns how many bits need noise or a flip."""
         wrong, count, contradicted = _tally(leads, spreads, noise)
-        self._count(wrong, count)
+        self.rate = _weigh(self._chances, wrong, count)
         return contradicted
 
     def explain(self, leads: Floats, evidence: float) -> bool:
         """Whether silence and many flips explain a frame better than a fit of this log `evidence`.
 
-        `leads` are silence's. Flips far beyond those expected lure a search away from any signal.
+        `leads` are silence's. A few flips in a row lure a search away from any signal.
         """
         ties, leads = int(np.count_nonzero(leads == 0)), leads[leads != 0]
         wrong, count = int(np.count_nonzero(leads < 0)), len(leads)
         if not 0 < wrong < tuned.LURING_FLIPS[1] * count:
             return False
-        fit = wrong * math.log(wrong / count) + (count - wrong) * math.log1p(-wrong / count)
+        fits = wrong * np.log(_RATES) + (count - wrong) * np.log1p(-_RATES)
+        fit = float(np.logaddexp.reduce(fits + np.log(self._chances)))
         # A faint signal contradicts silence too, but only at thresholds as small as itself.
         coarse = leads[np.argsort(np.abs(leads))[count // 2 :]]
-        lured = (
-            fit - ties * math.log(2) > evidence + tuned.LURED
-            and np.mean(coarse < 0) > 2 * self.rate + tuned.LURING_FLIPS[0]
-        )
+        lured = fit - ties * math.log(2) > evidence and np.mean(coarse < 0) > tuned.LURING_FLIPS[0]
         if lured:
-            self._count(wrong, count)
+            self.rate = _weigh(self._chances, wrong, count)
         return bool(lured)
-
-    def _count(self, wrong: int, count: int) -> None:
-        expected, seen = self.rate * count, self._wrong / self._clear * count
-        risen = wrong > expected + 2 * math.sqrt(expected) + 1
-        fallen = wrong < seen - 2 * math.sqrt(seen)
-        fade = tuned.MOVED_FADE if risen or fallen else 1 - min(count / tuned.FLIP_MEMORY, 0.5)
-        self._wrong, self._clear = fade * self._wrong + wrong, fade * self._clear + count

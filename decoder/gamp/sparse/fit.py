@@ -142,7 +142,7 @@ def _cavities(sites: Sites, gaps: Floats, bits: Floats, error: float) -> tuple[F
     """A row without curvature has had no part in the estimate, which is then its cavity."""
     leads, spreads = np.empty_like(gaps), np.empty_like(gaps)
     for i in range(len(gaps)):
-        active = sites[i].curvature != 0
+        active = sites[i].curvature != 0 and sites[i].spread > 0
         leads[i] = sites[i].lead if active else bits[i] * gaps[i]
         spreads[i] = sites[i].spread if active else error
     return leads, spreads

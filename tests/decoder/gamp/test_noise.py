@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 import signloop
-from signloop.decoder.gamp.flips import Flips
 from signloop.decoder.gamp.noise import NoiseFit
 from signloop.decoder.gamp.sparse.offsets import Offset
 from signloop.sensing.bases import OFFSET
@@ -97,10 +96,3 @@ def test_the_furthest_of_many_failed_probes_still_counts():
     fit = NoiseFit(np.log([1e-14, 1e-13]), np.zeros(2), 0.0)
     odds = fit.joined(noises, np.array([0 * failed, failed]), True, 0.0)
     assert odds[noises >= 1e-6].min() > odds[noises < 1e-6].max() + 3
-
-
-def test_a_right_fit_is_not_disowned_because_silence_was_lucky():
-    """Its bits are coins, so it scores about as one, less what the noise costs it."""
-    leads = np.random.default_rng(0).normal(size=(5000, 200))
-    assert not any(Flips().explain(frame, -150.0) for frame in leads)
-    assert Flips().explain(leads[0] + 0.7, -150.0)

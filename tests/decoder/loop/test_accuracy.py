@@ -70,8 +70,8 @@ def test_compact_feedback_is_small_and_as_good_as_exact():
 
 
 def test_a_target_ends_frames_early_and_is_met():
-    result = signloop.simulate(frames=60, target_snr=60)
-    assert result.summary["measurement_bits"] < 0.7 * 60 * 200
+    result = signloop.simulate(frames=300, target_snr=60)
+    assert result.summary["measurement_bits"] < 0.7 * 300 * 200
     assert 60 < result.summary["snr_db_median"] < 76
     assert result.summary["snr_db_p10"] > 60
 
