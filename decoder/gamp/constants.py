@@ -144,9 +144,9 @@ ROUNDING = 1e-28
 """A bit within this share of a frame's energy of its threshold is decided by rounding."""
 HIDDEN_FLIPS = 1.7
 """Flips for each one that is seen. An estimate bends to the rest."""
-JUMP_COST = 5.0
+JUMP_COST = 3.5
 """Against flips, a jump of k octaves loses this many times log(1 + k) nats. Its hypotheses were
-told how far to look, and have not paid for that."""
+told how far to look, and have not paid for that. At 5, clean frames of 32 bits lose real jumps."""
 FIRST_BIAS = 0.1
 """The variance of its offset before any is seen, over the frame's energy."""
 
