@@ -129,7 +129,7 @@ LEAST_FLIPS = 5e-4
 """Costs nothing on clean bits, and keeps one wrong bit from ruining a frame."""
 MOST_FLIPS = 0.3
 """Past this rate no frame is found."""
-FLIPS_AT_FIRST, FLIP_CHANGES = 0.2, 2e-4
+FLIPS_AT_FIRST, FLIP_CHANGES = 0.2, 1e-3
 """The chance of more than the least rate before any frame, and that it changes with a frame."""
 FLIP_EVIDENCE = 7.0
 """The most nats that one frame counts for a rate, so that a failed frame is soon outweighed."""
@@ -144,9 +144,9 @@ ROUNDING = 1e-28
 """A bit within this share of a frame's energy of its threshold is decided by rounding."""
 HIDDEN_FLIPS = 1.7
 """Flips for each one that is seen. An estimate bends to the rest."""
-JUMP_COST = 3.5
-"""Against flips, a jump of k octaves loses this many times log(1 + k) nats. Its hypotheses were
-told how far to look, and have not paid for that. At 5, clean frames of 32 bits lose real jumps."""
+JUMP_COST = 1.7
+"""Against flips, a jump of k octaves loses this many times √k nats. Its hypotheses were told how
+far to look, and have not paid for that. At 2.3, clean frames of 32 bits lose real jumps."""
 FIRST_BIAS = 0.1
 """The variance of its offset before any is seen, over the frame's energy."""
 

@@ -280,7 +280,7 @@ class Contest:
         moved = leader.samples() - rest
         expected = max(stream.conditions.usual**2, stream.power + stream.level_error)
         octaves = math.log2(max((moved @ moved + leader.error) / expected, 1.0)) / 2
-        fit = max(leader.evidence, leader.hindsight()) - tuned.JUMP_COST * math.log1p(octaves)
+        fit = leader.evidence - tuned.JUMP_COST * math.sqrt(octaves)
         return octaves > 0 and stream.flips.explain(leads, fit)
 
     def _disown(self) -> Solution:

@@ -47,7 +47,8 @@ def open_size(
 ) -> Size | None:
     """None if the bits have pinned down the size of the first of `hypotheses`.
 
-    The `noise` is what was expected, since enough of it would leave any size open.
+    The `noise` is what was expected, since enough of it would leave any size open. Any part of it
+    that has grown with the estimate shrinks with it too, or it would prove that estimate's size.
     """
     leader, sharpest = hypotheses[0], min(hypotheses, key=attrgetter("error"))
     count, samples, bits = leader.count, leader.samples(), leader.taken.bits[: leader.count]
@@ -70,7 +71,8 @@ def open_size(
     (leads, spreads), flips = cavities, max(stream.flips.rate, SCORING_FLIPS)
 
     def fit(gain: float) -> float:
-        deviations = np.sqrt(gain * gain * spreads + noise + TINY)
+        scaled = min(noise, max(gain * gain * noise, stream.conditions.noise))
+        deviations = np.sqrt(gain * gain * spreads + scaled + TINY)
         return log_chance((resting + gain * (leads - resting)) / deviations, flips)
 
     if max(fit(2.0), fit(0.25)) < fit(1.0) - tuned.PINNED:

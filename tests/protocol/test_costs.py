@@ -87,7 +87,12 @@ def test_a_cap_too_low_for_the_replies_is_refused(options, cap, cure):
 @pytest.mark.parametrize(("delay", "gain"), [("20ms", 1), ("50ms", -0.6)])
 def test_late_corrections_reach_an_encoder_that_spends_all_its_arithmetic(delay, gain):
     """Without them, a late link is 1 dB worse than one block a frame."""
-    assert run(block=16, delay=delay)["snr_db"] > run(block=512)["snr_db"] + gain
+
+    def snr_db(**options):  # the frames' mean, since one poor frame can decide a short stream's
+        runs = (signloop.simulate(ECG, seed=seed, **SHAPE, **options) for seed in range(2))
+        return np.mean([result.snr_db for result in runs])
+
+    assert snr_db(block=16, delay=delay) > snr_db(block=512) + gain
 
 
 def test_corrections_do_not_pile_up_behind_a_narrow_link():

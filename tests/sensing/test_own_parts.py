@@ -13,6 +13,7 @@ import signloop
 from signloop import InputError, Settings
 from signloop.channel import wire
 from signloop.channel.messages import Refusal, Welcome
+from signloop.decoder.corrections import Corrector
 from signloop.decoder.serving.delivery import LocalDecoder
 from signloop.decoder.serving.options import HostOptions
 from signloop.encoder.machine import Encoder
@@ -45,7 +46,8 @@ def bits_are_true(result):
 
 
 @pytest.mark.parametrize("link", [{}, LOSSY, {"dac_bits": 12, "full_scale": 8.0}])
-def test_a_rule_that_sets_the_prediction_is_tracking_to_the_bit_and_the_byte(link):
+def test_a_rule_that_sets_the_prediction_is_tracking_to_the_bit_and_the_byte(link, monkeypatch):
+    monkeypatch.setattr(Corrector, "can_leave", lambda *_: False)  # as under any rule of one's own
     own, built_in = simulate(thresholds=lambda turn: turn.predicted, **link), simulate(**link)
     assert np.array_equal(own.thresholds, built_in.thresholds, equal_nan=True)
     assert own.summary["downlink_bytes"] == built_in.summary["downlink_bytes"]
