@@ -27,6 +27,7 @@ STREAMS = {
 @pytest.mark.parametrize(
     "case", [*(("check", name) for name in STREAMS), ("check_encoder", "default")]
 )
+@pytest.mark.accuracy
 def test_awkward_streams_load_nothing_more(case):
     done = subprocess.run([sys.executable, "-P", __file__, *case], capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

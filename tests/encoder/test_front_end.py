@@ -113,6 +113,7 @@ def test_the_decoder_learns_the_offset(feedback):
         ("bits a frame", {"bits": 50}, {"bits": 200}),
     ],
 )
+@pytest.mark.accuracy
 def test_curing_the_named_limit_helps(limit, fault, cure):
     slight = {"comparator_noise": 2e-4, "hysteresis": 2e-4, "settling": 1e-5, "droop": 1e-5}
     before, after = (summary(**DAC | slight | change) for change in (fault, cure))

@@ -45,6 +45,7 @@ def test_simpler_rules_count_less_and_a_users_rule_is_not_guessed_at():
     assert effort(thresholds=lambda rows, estimate: rows @ estimate) == (None, None)
 
 
+@pytest.mark.accuracy
 def test_a_cap_holds_and_costs_snr_by_degrees():
     free, alone = run()["snr_db"], run(feedback="none")["snr_db"]
     before = free
@@ -85,6 +86,7 @@ def test_a_cap_too_low_for_the_replies_is_refused(options, cap, cure):
 
 
 @pytest.mark.parametrize(("delay", "gain"), [("20ms", 1), ("50ms", -0.6)])
+@pytest.mark.accuracy
 def test_late_corrections_reach_an_encoder_that_spends_all_its_arithmetic(delay, gain):
     """Without them, a late link is 1 dB worse than one block a frame."""
 

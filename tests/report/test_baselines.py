@@ -72,6 +72,7 @@ def test_units_and_an_offset_change_nothing_but_the_luck(name):
 
 
 @pytest.mark.parametrize("name", CONVERTERS)
+@pytest.mark.accuracy
 def test_each_imperfect_part_costs(name):
     faults = [{"flips": 0.2}, {"noise": 0}, {"comparator_noise": 10}, {"hysteresis": 500}]
     if name != "sigma_delta":

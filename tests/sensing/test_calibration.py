@@ -51,6 +51,7 @@ def median_db(**options):
 
 
 @pytest.mark.parametrize("feedback", ["compact", "thresholds"])
+@pytest.mark.accuracy
 def test_told_the_figures_it_comes_within_6_db_of_faultless_parts(feedback):
     faultless = median_db(feedback=feedback)
     together = {name: value for fault in FAULTS for name, value in fault.items()}
@@ -59,6 +60,7 @@ def test_told_the_figures_it_comes_within_6_db_of_faultless_parts(feedback):
     assert median_db(feedback=feedback, **together) < faultless - 20
 
 
+@pytest.mark.accuracy
 def test_untold_it_overclaims_at_most_one_frame_in_ten():
     for feedback in "compact", "thresholds":
         for fault in FAULTS[:3]:

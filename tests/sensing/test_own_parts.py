@@ -196,6 +196,7 @@ def gaussian_filter(rows, bits, thresholds):
     return mean, covariance.diagonal()
 
 
+@pytest.mark.accuracy
 def test_a_decoder_that_returns_variances_predicts_its_snr_and_steers_tracking():
     signal = np.random.default_rng(2).standard_normal(1000)
     options = {"decoder": gaussian_filter, "frame": 100, "bits": 500, "block": 50}

@@ -20,6 +20,7 @@ def unit(vector):
     return vector / np.linalg.norm(vector)
 
 
+@pytest.mark.accuracy
 def test_27_db_in_direction_at_zero_thresholds(draw):
     problems = map(draw, range(60))
     assert np.median([snr_db(x, decode(rows, bits)) for x, rows, bits in problems]) > 27
@@ -40,6 +41,7 @@ def test_awkward_rows(draw, distort, least_db):
     assert np.median([snr_db(x, decode(rows, rows @ x > 0)) for x, rows in problems]) > least_db
 
 
+@pytest.mark.accuracy
 def test_flips_are_learned(draw):
     problems = [draw(seed, flips=0.05) for seed in range(7)]
     learned, ignored = (
@@ -59,6 +61,7 @@ def test_thresholds_give_the_amplitude_at_any_scale(draw):
         assert snr_db(estimate, decode(gain * rows, bits, gain * size * thresholds) / size) > 40
 
 
+@pytest.mark.accuracy
 def test_thresholds_that_followed_the_signal_give_over_100_db():
     taken = []
 

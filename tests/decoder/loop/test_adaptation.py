@@ -7,6 +7,8 @@ import pytest
 
 import signloop
 
+pytestmark = pytest.mark.accuracy
+
 
 def snr_db(frames, offset=0.0, **options):
     """Each frame's, scored without the offset."""

@@ -12,6 +12,7 @@ from signloop.sensing import limits
 LONG = {"frame": 1000, "sparsity": 50, "bits": 2000, "block": 50}
 
 
+@pytest.mark.accuracy
 def test_estimate_thresholds_are_within_3_db_of_simulation_at_1000_samples():
     options = {**LONG, "bits": 1000, "thresholds": "estimate"}
     simulated = simulate(frames=15, **options).summary["snr_db_median"]
@@ -19,6 +20,7 @@ def test_estimate_thresholds_are_within_3_db_of_simulation_at_1000_samples():
 
 
 @pytest.mark.parametrize("options", [{}, {"noise": 30}, {"flips": "2%"}, {"thresholds": "zero"}])
+@pytest.mark.accuracy
 def test_tracking_and_faults_are_near_simulation(options):
     options = {"frame": 500, "sparsity": 25, "bits": 500, "block": 25, **options}
     simulated = simulate(frames=24, **options).summary["snr_db_median"]
@@ -36,6 +38,7 @@ def test_tracking_and_faults_are_near_simulation(options):
         ({"feedback": "none"}, 5),
     ],
 )
+@pytest.mark.accuracy
 def test_short_frames_are_near_simulation_however_they_are_fed_back(options, stated_db):
     """The bound is the manual's, and 3 dB for the median of so few frames."""
     simulated = simulate(frames=600 // options.get("sparsity", 5), **options).summary
@@ -58,6 +61,7 @@ def test_solving_several_blocks_at_once_changes_little(rule, monkeypatch):
 
 
 @pytest.mark.parametrize(("frame", "sparsity"), [(160, 5), (900, 16)])
+@pytest.mark.accuracy
 def test_the_model_reviews_as_often_as_the_encoder(frame, sparsity):
     """As often as the budget affords, and as seldom as is allowed.
 

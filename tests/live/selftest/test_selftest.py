@@ -131,6 +131,7 @@ def test_each_cells_gain_is_found():
     assert found.cell_mismatch == pytest.approx(GAINS.std(), rel=0.1)
 
 
+@pytest.mark.accuracy
 def test_the_saved_file_corrects_acquire_and_makes_run_match_it(tmp_path, frames):
     signal, config = frames(80, size=16, sparsity=3), tmp_path / "bench.toml"
     selftest(Parts(gains=GAINS, **PLANTED), **SIZES).save(config)
