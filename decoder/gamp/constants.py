@@ -121,6 +121,8 @@ LEVEL_FRAMES = 24
 MOVED, SHARPER = 9.0, 100.0
 """An offset has moved if its squared change is so many variances. One that has not, and whose
 variance has fallen to 1 / SHARPER of that bar, has been corrected."""
+BITS_A_READING = 3.0
+"""So many noisy bits say as much as one exact reading: π / 2 at best, and some only close in."""
 USUAL_FADE = 0.9
 """The stream's usual size falls by this with each frame that is smaller."""
 
@@ -129,7 +131,7 @@ LEAST_FLIPS = 5e-4
 """Costs nothing on clean bits, and keeps one wrong bit from ruining a frame."""
 MOST_FLIPS = 0.3
 """Past this rate no frame is found."""
-FLIPS_AT_FIRST, FLIP_CHANGES = 0.2, 1e-3
+FLIPS_AT_FIRST, FLIP_CHANGES = 0.2, 2e-4
 """The chance of more than the least rate before any frame, and that it changes with a frame."""
 FLIP_EVIDENCE = 7.0
 """The most nats that one frame counts for a rate, so that a failed frame is soon outweighed."""

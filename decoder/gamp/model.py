@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 
 from signloop.base.arrays import Floats
 from signloop.decoder.algorithm import Hinter
+from signloop.decoder.gamp.constants import BITS_A_READING
 from signloop.decoder.gamp.hypothesis import Hypothesis
 from signloop.decoder.gamp.noise import Noise
 from signloop.decoder.gamp.stream import Outlook, StreamModel
@@ -30,8 +31,8 @@ class Model(ABC):
 
     @property
     def blur(self) -> float:
-        """About the least variance that one frame's bits leave of any coefficient, under noise."""
-        return self.noise.expect(self.stream.energy) / self.stream.setup.bits
+        """About the variance that one frame's bits leave of any coefficient, under its noise."""
+        return BITS_A_READING * self.noise.expect(self.stream.energy) / self.stream.setup.bits
 
     @abstractmethod
     def enter(self, taken: Measurements, outlook: Outlook) -> Hypothesis | None:

@@ -37,8 +37,8 @@ class Offset:
         columns.variance[index] = self.expected_variance
 
     def remember(self, mean: float, variance: float, blur: float) -> None:
-        """Take in a finished frame's posterior. Under the present noise, `blur` is the least
-        variance that one frame can leave.
+        """Take in a finished frame's posterior. Under the present noise, `blur` is the variance
+        that one frame leaves.
 
         What was learned before a noise was found can be far too sure, yet wrong by less than one
         frame shows. So an offset that has moved is no surer than the noisy frames make it.
