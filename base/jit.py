@@ -21,7 +21,8 @@ _INSTALLED = Path(__file__).stat().st_mtime_ns
 
 def exact_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """Compile with IEEE arithmetic in the order written, so that two hosts agree on every bit."""
-    return _kernel(function, forceinline=True)
+    # Left unsaid, `fastmath` is taken from whichever kernel calls this one first, and cached.
+    return _kernel(function, fastmath=False, forceinline=True)
 
 
 def fast_kernel[Function: Callable[..., Any]](function: Function) -> Function:

@@ -69,3 +69,14 @@ def test_a_borrowed_array_is_written_through_and_left_with_its_count():
     references = sys.getrefcount(table)
     fill(table)
     assert (table.tolist(), sys.getrefcount(table)) == ([[1.0, 1.0]] * 3, references)
+
+
+def test_a_kernel_stays_exact_when_a_fast_one_calls_it_first(tmp_path):
+    source = tmp_path / "kernels.py"
+    source.write_text(
+        "from signloop.base.jit import exact_kernel, fast_kernel\n"
+        "there_and_back = exact_kernel(lambda x, far: (x + far) - far)\n"
+        "caller = fast_kernel(lambda x, far: there_and_back(x, far))"
+    )
+    kernels = runpy.run_path(str(source), run_name="__main__")
+    assert kernels["caller"](1.0, 1e20) == kernels["there_and_back"](1.0, 1e20) == 0.0
