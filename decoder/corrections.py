@@ -7,7 +7,7 @@ and is rounded to that step. Δ² is a share of the variance Σw² / Σw of thos
 
     the frame has         feedback is     what is sent                when the beliefs differ by
     --------------------  --------------  --------------------------  --------------------------
-    few nonzeros          quick           a restart, with last bits   S
+    few nonzeros          quick           a restart, with last bits   S, with some proof
     more nonzeros         quick           a restart                   0.04 S
     no zeros to speak of  quick           an amendment                more, the longer the frame
     anything              a little late   a restart                   S
@@ -56,8 +56,12 @@ _SITES_A_NONZERO = 6
 """How many bits the encoder's window holds once it has found the nonzeros."""
 _CLEAN = 1e-4
 """A frame is left to the encoder only if the last one's error was under this share of the usual."""
-_PROOF = 6.0
-"""Nats by which the decoder must then have foretold the recent bits better."""
+_LONE = 1.8
+"""Nor if it expects under so many nonzeros. The encoder's damped steps take a third more bits to
+close in on a lone one."""
+_PROOF, _PROOF_A_NONZERO = 6.0, 1.5
+"""Nats by which the decoder must have foretold the recent bits better. Of few nonzeros, each past
+a lone one counts, since the decoder is the likelier of the two to grow sure of a wrong place."""
 _LOST = 1000.0
 """Without that proof, no belief that is this much wider than the encoder's is passed on."""
 _STALE_NOISE = 8.0
@@ -202,8 +206,8 @@ class Corrector(Budget):
         if not (self._may_leave and clean and initial.mixtures and not initial.search):
             return False
         basis, *_, nonzeros = solver.estimate()
-        few = nonzeros <= FEW_NONZEROS and self._between_reviews(nonzeros) <= FEWEST_PENDING
-        return few and basis == initial.basis
+        keeps_up = self._between_reviews(nonzeros) <= FEWEST_PENDING
+        return _LONE < nonzeros <= FEW_NONZEROS and keeps_up and basis == initial.basis
 
     def correct(self, estimate: Estimate, rule: Rule, late: int) -> Payload:
         """Within a frame. One that will be taken up some bits `late` must stand alone."""
@@ -254,7 +258,10 @@ class Corrector(Budget):
         if not (late or sparse):
             return excess >= _WORTH_SENDING * self._thinning**2
         if not late and (block <= QUICK_BITS or block < QUICK_BITS_A_NONZERO * nonzeros):
-            return excess >= (_WORTH_SENDING if nonzeros > FEW_NONZEROS else _WORTH_RESTARTING)
+            if nonzeros > FEW_NONZEROS:
+                return excess >= _WORTH_SENDING
+            proof = min(_PROOF_A_NONZERO * (nonzeros - _LONE), _PROOF)
+            return excess >= _WORTH_RESTARTING and estimate.advantage > proof
         lost = undone(self._setup.frame, nonzeros, late)
         if late and not lost:
             return excess >= _WORTH_RESTARTING

@@ -60,6 +60,9 @@ DENSE = 3
 SETBACKS, SETBACK_SHARE = 3, 0.4
 """So many dense frames in a row teach nothing, if their SNR in dB is under this share of the sparse
 frames' before. With few bits, a frame whose nonzeros were missed looks just like that."""
+LULL = 4.0
+"""Nor do far quieter frames, until they have had so many nonzeros. One nonzero is that small by
+chance in one frame of seven, and a prior that followed it down would cost the next frame 60 dB."""
 CLEAR = 0.05
 """A frame teaches the priors only if its variation is over this share of its error."""
 

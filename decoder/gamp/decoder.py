@@ -46,7 +46,7 @@ class Gamp:
         self._untold = UntoldFaults(setup.bits)
         self._refiner = stream.past and Refiner(stream.past)
         self.unfound: tuple[float, float] | None = None  # a search for the next frame to finish
-        self._sparse_db, self._setbacks = 0.0, 0
+        self._sparse_db, self._setbacks, self._quiet_nonzeros = 0.0, 0, 0.0
         self._ready: Hypothesis | None = None
         if library is not None and len(library) >= setup.frame and np.ptp(library):
             self._study(
@@ -167,6 +167,12 @@ class Gamp:
             self._sparse_db = 0.0
         return self._sparse_db > 0
 
+    def _is_lull(self, power: float, nonzeros: float) -> bool:
+        """Whether a frame may be quiet only because its few nonzeros happen to be small."""
+        quiet = tuned.LOUDER * power < self.stream.teacher.energy
+        self._quiet_nonzeros = self._quiet_nonzeros + nonzeros if quiet else 0.0
+        return quiet and self._quiet_nonzeros < tuned.LULL
+
     def _entrants(self, taken: Measurements, entries: dict[str, float]) -> list[Hypothesis]:
         ready, self._ready = self._ready, None
         entrants = []
@@ -218,6 +224,7 @@ class Gamp:
         clear = resolved and trusted and power > tuned.CLEAR * error
         if clear or first or contest.surprised or contest.unfound:
             stream.take_size(level, power, error, resolved, model.noise.rising)
+        clear = clear and not self._is_lull(power, winner.nonzeros)
         # A sparse prior finds any faint frame at once, so silence need not lower it.
         if clear or first or dense:
             faint = 0.0 if clear else tuned.FAINT * stream.conditions.usual**2

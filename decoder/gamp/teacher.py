@@ -68,7 +68,7 @@ class Teacher:
             maxlen=max(TEACHING_SAMPLES // size, 8)
         )
         self._bases: tuple[str, ...] = ()
-        self._energy = 0.0
+        self.energy = 0.0  # the mean of those frames'
         self._seen = self._due = 0
         self._quiet = self._sparse = 0  # such frames in a row
 
@@ -80,16 +80,16 @@ class Teacher:
         With `sparse`, coefficients that are lost in the error count as zeros.
         """
         energy = power + error
-        louder, quieter = energy > self._energy * LOUDER, energy < self._energy / QUIETER
+        louder, quieter = energy > self.energy * LOUDER, energy < self.energy / QUIETER
         self._quiet = self._quiet + 1 if quieter else 0
         self._sparse = self._sparse + 1 if sparse else 0
         turned = self._sparse == TURNED <= len(self._frames)
         # Dense frames that come and go are what heavy tails are for. A sparse prior has no room.
         if not self._frames or self._quiet > PATIENCE or (sparse and (louder or quieter or turned)):
             self._frames.clear()
-            self._energy, self._seen, self._quiet = energy, 0, 0
+            self.energy, self._seen, self._quiet = energy, 0, 0
         self._frames.append((varying, error / self._size, energy))
-        self._energy += (energy - self._energy) / len(self._frames)
+        self.energy += (energy - self.energy) / len(self._frames)
         self._seen += 1
         if self._seen in (1, self._due) or louder or self.basis not in bases:
             self._due = self._seen + min(self._seen, TEACH_EVERY * max(100 // self._size, 1))
@@ -99,7 +99,7 @@ class Teacher:
         """Start from a library's frames (count, N), less their levels."""
         picked = frames[:: max(len(frames) // (self._frames.maxlen or 1), 1)]
         self._frames.extend((frame, error / self._size, 0.0) for frame in picked)
-        self._energy = float(np.mean(picked**2)) * self._size + error
+        self.energy = float(np.mean(picked**2)) * self._size + error
         self._seen, self._due = TEACH_EVERY, 2 * TEACH_EVERY
         self._choose(bases, False)
 
