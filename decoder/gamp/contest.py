@@ -339,7 +339,11 @@ class Contest:
             if h.error < (self._widest if h.learns_scale else _LARGEST) and h.evidence > -math.inf
         ]
         if not hypotheses:
-            hypotheses.append(Silence(self.taken, self._setup.frame, self._stream.conditions.usual))
+            usual, self._newcomers_power = self._stream.conditions.usual, 0.0
+            self._admit(self._stream.outlook(usual))
+            if hypotheses:
+                return self._rank()
+            hypotheses.append(Silence(self.taken, self._setup.frame, usual))
             hypotheses[0].advance(self._count)
         hypotheses.sort(key=_EVIDENCE, reverse=True)
         decisive = max(tuned.DECISIVE_LEAD, tuned.LEAD_A_BIT * self._count)

@@ -129,7 +129,12 @@ class Gamp:
         if stream.is_fall(snr_db):
             stream.snr_db = min(stream.snr_db, tuned.FINE_DB)  # which lets every prior in
             self.standings.call_all()
-        if self._is_setback(contest, snr_db, dense):
+        calm = not (contest.surprised or noise)  # either may be the sign of a faint signal
+        if self._sparse_db > 0 and calm and stream.is_empty(samples, solution.error):
+            # The narrowest prior wins the frames between pulses, and would be the last to find one.
+            if winner.name == self.standings.champion:
+                self._learn(contest, model, solution, dense)
+        elif self._is_setback(contest, snr_db, dense):
             self.standings.keep(winner.name)
         else:
             hidden = tuned.HIDDEN_NOISE * self._learn_noise(contest, model, noise, solution, dense)

@@ -10,6 +10,7 @@ from signloop.base.jit import fast_kernel
 from signloop.channel.setup import Setup
 from signloop.decoder.gamp import constants as tuned
 from signloop.decoder.gamp.flips import Flips
+from signloop.decoder.gamp.hypothesis import variation
 from signloop.decoder.gamp.memory.past import Past
 from signloop.decoder.gamp.sparse.offsets import Offset
 from signloop.decoder.gamp.teacher import Teacher
@@ -92,6 +93,15 @@ class StreamModel:
         usual = self.snr_db
         return tuned.SILENT_DB < snr_db < min(tuned.FALL_SHARE * usual, usual - tuned.FALL_DB)
 
+    def is_empty(self, samples: Floats, error: float) -> bool:
+        """Whether a frame (N,) stays at the last level, for all that its bits show."""
+        return (
+            error < tuned.FLAT * self.conditions.usual**2
+            and variation(samples) < tuned.MOVED * error
+            and (float(samples.sum()) / math.sqrt(len(samples)) - self.level) ** 2
+            < tuned.MOVED * (error + self.level_error)
+        )
+
     def bias(self, power: float) -> Offset:
         """The comparator's offset. Until it is seen, it may be a third of a frame of `power`."""
         if self._bias is None or not self._bias.frames:
@@ -118,7 +128,8 @@ class StreamModel:
         remembered = tuned.USUAL_FADE * conditions.usual if self.known or not resolved else 0.0
         usual = max(math.sqrt(power + (level - self.level) ** 2), remembered, _LEAST_USUAL)
         rate = tuned.SNR_RATE if self.known else 1.0
-        self.snr_db += rate * (10 * math.log10(1 + power / error) - self.snr_db)
+        if power > tuned.CLEAR * error or not resolved:  # silence has no SNR
+            self.snr_db += rate * (10 * math.log10(1 + power / error) - self.snr_db)
         # A probe costs what any bit would have gained.
         probes = max(tuned.PROBE_COST_DB * bits / max(self.snr_db, 1.0), tuned.FEWEST_PROBES)
         probes = self._most_probes if wary else min(probes, self._most_probes)

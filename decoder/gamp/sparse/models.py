@@ -189,6 +189,8 @@ class Forecast(Sparse):
         stream, past = self.stream, self.stream.past
         if not (past and past.next_frame == taken.frame and (forecast := past.forecast)):
             return None
+        if stream.is_empty(*forecast):  # it has nothing to take away
+            return None
         # A forecast from coarse frames cannot show a gain, but only that it was as good as they.
         gain, blur, most = tuned.FORECAST_GAIN, *tuned.FORECAST_BLUR
         blurred = min(blur * float(past.errors[-stream.setup.frame :].sum()), most * stream.power)

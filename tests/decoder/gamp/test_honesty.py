@@ -6,6 +6,7 @@ from scipy.ndimage import gaussian_filter1d
 
 import signloop
 from signloop.decoder.gamp.noise import Noise
+from signloop.decoder.gamp.sparse.fit import Fit
 
 pytestmark = pytest.mark.accuracy
 
@@ -251,3 +252,18 @@ def test_whichever_model_wins_can_steer_any_rule(synthetic, options):
     sizes = {"frame": 50, "sparsity": 3, "bits": 150, "frames": 16}
     result = signloop.simulate(synthetic=synthetic, **sizes, **options)
     assert np.median(result.snr_db[8:]) > 8
+
+
+def test_a_frame_whose_only_hypothesis_runs_wild_starts_again(frames, monkeypatch):
+    advance, upset = Fit.advance, []
+
+    def once_wild(fit, count):
+        advance(fit, count)
+        if fit.taken.frame == 12 and not upset:
+            fit.totals["error"] = 1e12
+            upset.append(count)
+
+    monkeypatch.setattr(Fit, "advance", once_wild)
+    result = signloop.simulate(frames(13).ravel(), feedback="exact")
+    assert upset == [10]
+    assert result.snr_db[12] > 100

@@ -84,3 +84,31 @@ def test_extreme_settings_stay_finite(options, least):
     result = signloop.simulate(**{"frames": 10, **options})
     assert np.isfinite(result.reconstruction).all()
     assert result.summary["snr_db_median"] > least
+
+
+@pytest.mark.parametrize("size", [16, 100])
+def test_a_lone_pulse_that_is_small_by_chance_does_not_cost_the_next(frames, size):
+    """A pulse's place takes some 8 of the 32 bits, and each of the others gains up to 6 dB."""
+    after = []
+    for seed in range(3):
+        signal = frames(150, size=size, sparsity=1, seed=seed)
+        heights, scores = abs(signal).max(axis=1), snr_db(signal, frame=size, bits=32, block=4)
+        after.extend(scores[11:][(heights[10:-1] < 0.15) & (heights[11:] > 0.5)])
+    assert len(after) > 20
+    assert np.median(after) > 80
+
+
+def test_empty_frames_between_pulses_do_not_cost_the_pulses(frames):
+    scores = []
+    for seed in range(6):
+        signal = np.sign(frames(66, sparsity=1, seed=seed))
+        signal[6:] *= (np.arange(60) % 6 == 5)[:, None]
+        scores.extend(snr_db(signal, bits=40, block=10, seed=seed)[11::6])
+    assert np.median(scores) > 60
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_faint_tone_after_pulses_is_not_taken_for_emptiness(frames, seed):
+    signal = frames(42, size=32, sparsity=1, seed=seed)
+    signal[12:] = 1e-4 * np.sin(0.21 * np.arange(30 * 32)).reshape(30, 32)
+    assert np.median(snr_db(signal, frame=32, bits=64, block=8, seed=seed)[22:]) > 50
