@@ -13,7 +13,7 @@ from signloop.decoder.gamp import constants as tuned
 from signloop.decoder.gamp.doubt import Doubt
 from signloop.decoder.gamp.hypothesis import Hypothesis, Silence, frame_of, variation
 from signloop.decoder.gamp.noise import NoiseFit
-from signloop.decoder.gamp.size import open_size
+from signloop.decoder.gamp.size import is_lured, open_size
 from signloop.decoder.gamp.stream import Outlook
 from signloop.sensing import probing
 from signloop.sensing.dac import Dac
@@ -253,7 +253,7 @@ class Contest:
             self._recover(doubt.distance(tuned.DELIVERED))
         doubt.searching = False
         leader = self.hypotheses[0]
-        if self.surprised and self._stream.coarse and self._is_lured(leader):
+        if self.surprised and self._stream.coarse and is_lured(leader, self._stream):
             return self._disown()
         if isinstance(leader, Silence):  # a claim that was made before any bit
             self._last_miss = self._stream.conditions.usual
@@ -272,23 +272,11 @@ class Contest:
         self._rank()
         return self._decoder.conclude(self, noise)
 
-    def _is_lured(self, leader: Hypothesis) -> bool:
-        """Whether flips are likelier than the jump that the leader has found."""
-        stream, taken, count = self._stream, self.taken, self._count
-        rest = np.full(self._setup.frame, stream.rest)
-        leads = taken.bits[:count] * (taken.rows.apply(rest, 0, count) - taken.effective[:count])
-        moved = leader.samples() - rest
-        expected = max(stream.conditions.usual**2, stream.power + stream.level_error)
-        octaves = math.log2(max((moved @ moved + leader.error) / expected, 1.0)) / 2
-        fit = leader.evidence - tuned.JUMP_COST * math.sqrt(octaves)
-        return octaves > 0 and stream.flips.explain(leads, fit)
-
     def _disown(self) -> Solution:
         """The last level, unresolved, and as uncertain as the thresholds were large."""
         thresholds = np.abs(self.taken.effective[: self._count])
         spread = float(np.fmin(np.quantile(thresholds, 0.75), math.sqrt(_LARGEST)))
         rest = np.full(self._setup.frame, self._stream.rest)
-        self._decoder.unfound = None
         return Solution(rest, spread**2, self.hypotheses[0].basis, False)
 
     def _check_size(self, cavities: tuple[Floats, Floats], noise: float) -> None:

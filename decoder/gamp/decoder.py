@@ -45,7 +45,7 @@ class Gamp:
         self.standings = Standings(self._favoured)
         self._untold = UntoldFaults(setup.bits)
         self._refiner = stream.past and Refiner(stream.past)
-        self.unfound: tuple[float, float] | None = None  # a search for the next frame to finish
+        self._unfound: tuple[float, float] | None = None  # a search for the next frame to finish
         self._sparse_db, self._setbacks, self._quiet_nonzeros = 0.0, 0, 0.0
         self._ready: Hypothesis | None = None
         if library is not None and len(library) >= setup.frame and np.ptp(library):
@@ -57,9 +57,9 @@ class Gamp:
         return Contest(self, taken)
 
     def initial(self, taken: Measurements, lag: int) -> Estimate | None:
-        estimate = self._foresee(taken, lag)
-        if estimate and self.unfound and self.stream.setup.rule.probes:
-            return estimate._replace(search=self.unfound)
+        estimate, unfound, self._unfound = self._foresee(taken, lag), self._unfound, None
+        if estimate and unfound and self.stream.setup.rule.probes:
+            return estimate._replace(search=unfound)
         return estimate
 
     def _foresee(self, taken: Measurements, lag: int) -> Estimate | None:
@@ -114,7 +114,7 @@ class Gamp:
         stream, winner, taken = self.stream, contest.hypotheses[0], contest.taken
         solution = contest.solution()
         model = self._models.get(winner.name)
-        self.unfound = None if solution.resolved else contest.unfound
+        self._unfound = None if solution.resolved else contest.unfound
         if model is None:
             return solution
         samples, error, basis, resolved = solution
@@ -206,7 +206,9 @@ class Gamp:
     ) -> float:
         """Returns the variance of any noise that the frame may have hidden."""
         stream, noise, was_present, hidden = self.stream, model.noise, model.noise.present, 0.0
-        stream.energy = energy = float(solution.samples.dot(solution.samples)) + solution.error
+        # A size that is still open does not count, or a noise that follows it would prove it.
+        blur = contest.gain**2 * contest.hypotheses[0].error
+        stream.energy = energy = float(solution.samples.dot(solution.samples)) + blur
         if dense and not stream.known:  # a misfit may only be the wrong prior's
             noise.absent(energy)
         else:

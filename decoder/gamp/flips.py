@@ -16,6 +16,8 @@ from signloop.decoder.likelihood import SCORING_FLIPS
 from signloop.sensing.likelihood import RAREST_FLIPS
 
 _RATES = np.geomspace(tuned.LEAST_FLIPS, tuned.MOST_FLIPS, 24)
+# The log chances (24, 2) of a wrong bit and a right one: among all bits, and as a fit shows them.
+_ALL, _SEEN = (np.log([rates, 1 - rates]).T for rates in (_RATES, _RATES / tuned.HIDDEN_FLIPS))
 
 
 @fast_kernel
@@ -34,13 +36,11 @@ def _tally(leads: Floats, spreads: Floats, noise: float) -> tuple[int, int, int]
 
 
 @fast_kernel
-def _weigh(chances: Floats, wrong: int, count: int) -> float:
-    """Bayes's rule for the `chances` of `_RATES`, and then their changes. Returns (E √ε)².
+def _weigh(chances: Floats, fits: Floats) -> float:
+    """Bayes's rule for the `chances` of `_RATES` under log `fits`, and then their changes.
 
-    That lies between their mean and their median, since too low a rate costs more than too high.
+    Returns (E √ε)², between the mean and the median, since too low a rate costs more than too high.
     """
-    seen = _RATES / tuned.HIDDEN_FLIPS
-    fits = wrong * np.log(seen) + (count - wrong) * np.log1p(-seen)
     chances *= np.exp(fits - fits.max()) + math.exp(-tuned.FLIP_EVIDENCE)
     chances *= (1 - tuned.FLIP_CHANGES) / chances.sum()
     chances += tuned.FLIP_CHANGES / len(chances)
@@ -53,7 +53,7 @@ class Flips:
     def __init__(self) -> None:
         self._chances = np.full(len(_RATES), tuned.FLIPS_AT_FIRST / len(_RATES))
         self._chances[0] += 1 - tuned.FLIPS_AT_FIRST
-        self.rate = _weigh(self._chances, 0, 0)
+        self.rate = _weigh(self._chances, np.zeros(len(_RATES)))
 
     @property
     def most(self) -> float:
@@ -72,7 +72,7 @@ class Flips:
     def learn(self, leads: Floats, spreads: Floats, noise: float) -> int:
         """From a hypothesis's cavities and `noise`. Returns how many bits need noise or a flip."""
         wrong, count, contradicted = _tally(leads, spreads, noise)
-        self.rate = _weigh(self._chances, wrong, count)
+        self.rate = _weigh(self._chances, _SEEN.dot((wrong, count - wrong)))
         return contradicted
 
     def explain(self, leads: Floats, evidence: float) -> bool:
@@ -84,11 +84,11 @@ class Flips:
         wrong, count = int(np.count_nonzero(leads < 0)), len(leads)
         if not 0 < wrong < tuned.LURING_FLIPS[1] * count:
             return False
-        fits = wrong * np.log(_RATES) + (count - wrong) * np.log1p(-_RATES)
+        fits = _ALL.dot((wrong, count - wrong))
         fit = float(np.logaddexp.reduce(fits + np.log(self._chances)))
         # A faint signal contradicts silence too, but only at thresholds as small as itself.
         coarse = leads[np.argsort(np.abs(leads))[count // 2 :]]
         lured = fit - ties * math.log(2) > evidence and np.mean(coarse < 0) > tuned.LURING_FLIPS[0]
         if lured:
-            self.rate = _weigh(self._chances, wrong, count)
+            self.rate = _weigh(self._chances, fits)
         return bool(lured)

@@ -8,7 +8,7 @@ import numpy as np
 from signloop.base.arrays import Floats
 from signloop.base.jit import fast_kernel
 from signloop.decoder.gamp.constants import OUTLYING
-from signloop.decoder.likelihood import SCORING_FLIPS, bit_probability, log_chance
+from signloop.decoder.likelihood import SCORING_FLIPS, log_chance
 from signloop.sensing.bases import BIAS, EXTRA, OFFSET, get_basis
 from signloop.sensing.estimate import Hint
 from signloop.sensing.rows import Measurements
@@ -32,10 +32,8 @@ def variation(samples: Floats) -> float:
 
 @fast_kernel
 def _advantage(leads: Floats, deviations: Floats, start: int, stop: int) -> float:
-    total = 0.0
-    for i in range(start, stop):
-        total += math.log(2 * bit_probability(leads[i] / deviations[i], SCORING_FLIPS))
-    return total
+    margins = leads[start:stop] / deviations[start:stop]
+    return log_chance(margins, SCORING_FLIPS) + len(margins) * math.log(2)
 
 
 class Hypothesis(ABC):

@@ -7,7 +7,7 @@ scaled to g d, and each gain g, an octave apart, gets the weight
 
 where l_i is that frame's share of row i, and Z is the chance of a bit. The resting frame is the
 first of these that the thresholds stayed near: a far sharper rival that has done better than a
-coin; their own level; the last frame's level.
+coin; their own level; the last frame's level. At a gain of 0, flips alone must explain the bits.
 """
 
 import math
@@ -51,9 +51,8 @@ def open_size(
     that has grown with the estimate shrinks with it too, or it would prove that estimate's size.
     """
     leader, sharpest = hypotheses[0], min(hypotheses, key=attrgetter("error"))
-    count, samples, bits = leader.count, leader.samples(), leader.taken.bits[: leader.count]
-    sums = leader.taken.rows.apply(np.ones(len(samples)), 0, count)
-    thresholds = leader.taken.effective[:count] - stream.bias(stream.power).mean
+    count, samples = leader.count, leader.samples()
+    bits, sums, thresholds = _comparisons(leader, stream)
     rests: list[tuple[Floats | float, Floats]]
     rests = [(level, level * sums) for level in _levels(sums, thresholds, stream.rest)]
     if tuned.FAR_SHARPER * sharpest.error < leader.error and sharpest.advantage(count) > 0:
@@ -86,6 +85,23 @@ def open_size(
     weights = np.cumsum(np.exp(fits - fits.max()) / (1 + away**2))
     low, likely, high = (seen * gains[weights.searchsorted(_SHARES * weights[-1])]).tolist()
     return Size(rest + np.zeros(len(samples)), min(low / size, 1.0), likely**2, (low, high))
+
+
+def is_lured(leader: Hypothesis, stream: StreamModel) -> bool:
+    """Whether flips are likelier than the jump from the last level that the `leader` has found."""
+    bits, sums, thresholds = _comparisons(leader, stream)
+    moved = leader.samples() - stream.rest
+    expected = max(stream.conditions.usual**2, stream.power + stream.level_error)
+    octaves = math.log2(max((float(moved @ moved) + leader.error) / expected, 1.0)) / 2
+    fit = leader.evidence - tuned.JUMP_COST * math.sqrt(octaves)
+    return octaves > 0 and stream.flips.explain(bits * (stream.rest * sums - thresholds), fit)
+
+
+def _comparisons(leader: Hypothesis, stream: StreamModel) -> tuple[Floats, Floats, Floats]:
+    """Its bits, their rows' sums, and their thresholds less the comparator's offset: each (m,)."""
+    taken, count = leader.taken, leader.count
+    sums = taken.rows.apply(np.ones(stream.setup.frame), 0, count)
+    return taken.bits[:count], sums, taken.effective[:count] - stream.bias(stream.power).mean
 
 
 def _levels(sums: Floats, thresholds: Floats, last: float) -> tuple[float, ...]:

@@ -121,14 +121,15 @@ class Sparse(Model):
         offset: Offset | None = None,
     ) -> Fit:
         """A champion keeps its prior and offset. A rival keeps a prior of the right size."""
-        stream, prior, (power, *level, fresh) = self.stream, self._prior, outlook
+        stream, prior, power, fresh = self.stream, self._prior, outlook.power, outlook.fresh
         champion = not fresh and self._offset is not None and self.won_last
         fits = prior and not fresh and 1 / tuned.KEPT_PRIOR < prior.power / power < tuned.KEPT_PRIOR
         if prior is None or not (champion or fits):
             prior = self._new_prior(power)
         if champion:
             offset = self._offset
-        offset = offset or Offset(OFFSET, power, *(level if forecast is None else ()))
+        level = (outlook.level, outlook.level_error) if forecast is None else ()
+        offset = offset or Offset(OFFSET, power, *level)
         self._prepare(prior)
         bias, fast = stream.bias(power), stream.setup.rows == "fast"
         if fast and (prior.basis.smooth or forecast is not None):

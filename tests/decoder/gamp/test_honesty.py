@@ -233,7 +233,7 @@ def test_a_frame_beyond_its_thresholds_does_not_grow_without_end(monkeypatch):
     signal = np.sin(np.arange(1500) / 9) * np.repeat([1e-3, 1], [1000, 500])
     options = {"frame": 250, "bits": 500, "block": 25, "thresholds": "estimate", "link": "geo"}
     for seed in range(3):
-        assert np.abs(signloop.simulate(signal, seed=seed, **options).reconstruction).max() < 30
+        assert np.abs(signloop.simulate(signal, seed=seed, **options).reconstruction).max() < 5
 
 
 @pytest.mark.parametrize("synthetic", ["sparse", "power-law", "tones", "drifting"])
