@@ -152,6 +152,9 @@ HIDDEN_FLIPS = 1.7
 JUMP_COST = 1.7
 """Against flips, a jump of k octaves loses this many times √k nats. Its hypotheses were told how
 far to look, and have not paid for that. At 2.3, clean frames of 32 bits lose real jumps."""
+HINDSIGHT_COST = 15.0
+"""Or it counts as it fits in the end, less this, since a frame that was found late has foretold
+little. Lures gain up to 11 nats on flips that way, and exact frames over 30."""
 FIRST_BIAS = 0.1
 """The variance of its offset before any is seen, over the frame's energy."""
 

@@ -7,7 +7,8 @@ scaled to g d, and each gain g, an octave apart, gets the weight
 
 where l_i is that frame's share of row i, and Z is the chance of a bit. The resting frame is the
 first of these that the thresholds stayed near: a far sharper rival that has done better than a
-coin; their own level; the last frame's level. At a gain of 0, flips alone must explain the bits.
+coin; the centre of a DAC's range; their own level; the last frame's level. At a gain of 0, flips
+alone must explain the bits.
 """
 
 import math
@@ -54,7 +55,8 @@ def open_size(
     count, samples = leader.count, leader.samples()
     bits, sums, thresholds = _comparisons(leader, stream)
     rests: list[tuple[Floats | float, Floats]]
-    rests = [(level, level * sums) for level in _levels(sums, thresholds, stream.rest)]
+    centre = (0.0,) if stream.setup.full_scale else ()
+    rests = [(level, level * sums) for level in (*centre, *_levels(sums, thresholds, stream.rest))]
     if tuned.FAR_SHARPER * sharpest.error < leader.error and sharpest.advantage(count) > 0:
         rival = sharpest.samples()
         rests.insert(0, (rival, leader.taken.rows.apply(rival, 0, count)))
@@ -94,6 +96,7 @@ def is_lured(leader: Hypothesis, stream: StreamModel) -> bool:
     expected = max(stream.conditions.usual**2, stream.power + stream.level_error)
     octaves = math.log2(max((float(moved @ moved) + leader.error) / expected, 1.0)) / 2
     fit = leader.evidence - tuned.JUMP_COST * math.sqrt(octaves)
+    fit = max(fit, leader.hindsight() - tuned.HINDSIGHT_COST)
     return octaves > 0 and stream.flips.explain(bits * (stream.rest * sums - thresholds), fit)
 
 

@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
+import signloop
 from signloop.channel.setup import Setup
 from signloop.decoder.gamp.size import open_size
 from signloop.decoder.gamp.stream import StreamModel
@@ -26,3 +27,10 @@ def test_a_wide_leader_is_drawn_back_to_the_rival_that_the_thresholds_stayed_nea
     size = open_size([leader, rival], cavities, 0.0, StreamModel(setup, None), False)
     delivered = size.rest + size.gain * (wide - size.rest)
     assert np.linalg.norm(delivered - pulse - hiss) < 0.3
+
+
+@pytest.mark.accuracy
+def test_a_level_beyond_the_converters_range_is_not_vouched_for():
+    signal = 1 + 0.01 * np.sin(np.arange(960) / 7)
+    result = signloop.simulate(signal, frame=16, bits=32, block=4, dac_bits=12, full_scale=0.7)
+    assert np.mean(result.error > 10**0.5 * result.predicted_error) < 0.1
