@@ -121,6 +121,9 @@ TARGET_CAUTION = 2.5
 """Deviations of the error's own scatter by which a frame must clear its target."""
 LEVEL_FRAMES = 24
 """Frames over which the level's changes are judged."""
+STILL = 5, 1e4
+"""Or only the last so many, if their squared changes are so many times smaller. A level that is
+left open costs a sparse frame as much as one more nonzero."""
 MOVED, SHARPER = 9.0, 100.0
 """An offset has moved if its squared change is so many variances. One that has not, and whose
 variance has fallen to 1 / SHARPER of that bar, has been corrected."""

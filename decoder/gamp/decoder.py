@@ -133,12 +133,12 @@ class Gamp:
         if self._sparse_db > 0 and calm and stream.is_empty(samples, solution.error):
             # The narrowest prior wins the frames between pulses, and would be the last to find one.
             if winner.name == self.standings.champion:
-                self._learn(contest, model, solution, dense)
+                self._learn(contest, model, solution, dense=False, empty=True)
         elif self._is_setback(contest, snr_db, dense):
             self.standings.keep(winner.name)
         else:
             hidden = tuned.HIDDEN_NOISE * self._learn_noise(contest, model, noise, solution, dense)
-            self._learn(contest, model, solution, dense)
+            self._learn(contest, model, solution, dense, empty=False)
             errors, error = errors + max(hidden - error, 0.0) / size, max(hidden, error)
         if dense and self._refiner:
             samples, errors = self._refiner.finish(
@@ -217,7 +217,9 @@ class Gamp:
             self.standings.call_all()
         return hidden
 
-    def _learn(self, contest: Contest, model: Model, solution: Solution, dense: bool) -> None:
+    def _learn(
+        self, contest: Contest, model: Model, solution: Solution, dense: bool, empty: bool
+    ) -> None:
         stream, winner, first = self.stream, contest.hypotheses[0], not self.stream.known
         samples, error, _, resolved = solution
         level, level_error, bias, bias_error = winner.offsets_found(stream.teacher.basis)
@@ -228,7 +230,7 @@ class Gamp:
             level_error = min(level_error, error)
         varying = samples - level / math.sqrt(len(samples))
         power = float(varying.dot(varying))
-        clear = resolved and trusted and power > tuned.CLEAR * error
+        clear = resolved and trusted and power > tuned.CLEAR * error and not empty
         if clear or first or contest.surprised or contest.unfound:
             stream.take_size(level, power, error, resolved, model.noise.rising)
         clear = clear and not self._is_lull(power, winner.nonzeros)

@@ -116,6 +116,11 @@ class StreamModel:
         self.level, self.level_error = level, variance
         self.known = min(self.known + 1, tuned.LEVEL_FRAMES)
         self._change = _usual_change(self._levels[-self.known :], 1)
+        frames, stiller = tuned.STILL
+        if self.known > frames:
+            lately = _usual_change(self._levels[-frames:], 1)
+            if stiller * lately < self._change:
+                self.known, self._change = frames, lately
 
     def take_size(
         self, level: float, power: float, error: float, resolved: bool = True, wary: bool = False
