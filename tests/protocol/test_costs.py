@@ -67,8 +67,11 @@ def test_a_cap_holds_late_in_a_stream_whose_frame_numbers_are_longer():
 
 def test_an_estimate_that_costs_many_frames_bytes_is_saved_up_for():
     options = {"feedback": "exact", "thresholds": "estimate", "feedback_rate": 20_000}
-    result = signloop.simulate(1000 + np.sin(np.arange(2560) / 9), frame=64, bits=128, **options)
-    assert np.median(result.error[-8:]) < 700  # with no estimate, it would stay at 1,000
+    signal, errors = 1000 + np.sin(np.arange(2560) / 9), []
+    for seed in range(3):
+        result = signloop.simulate(signal, frame=64, bits=128, seed=seed, **options)
+        errors.extend(result.error[-8:])
+    assert np.median(errors) < 700  # with no estimate, it would stay at 1,000
     assert result.summary["downlink_bytes"] <= 20_000 / 8 * result.summary["duration_s"] + 64 + 7
 
 
