@@ -237,7 +237,8 @@ class Corrector(Budget):
             theirs, thinning = tracker.variances(), self._thinning
             if basis == rule.basis:
                 apart = _discrepancy(mean, variance, rule.mean, theirs)
-                worth = self._is_worth(apart / (spread + conditions.noise), estimate, late)
+                excess = apart / (spread + conditions.noise)
+                worth = self._is_worth(excess, estimate, late, tracker.expects_zeros)
             else:  # the encoder would lose its prior, and leaders trade places by chance
                 worth = advantage > _PROOF
             if not (worth or stale):
@@ -251,8 +252,11 @@ class Corrector(Budget):
         amendment = Correction(None, conditions, None, 0.0, spread, search, checks, 0, *entries)
         return write_correction(amendment, math.sqrt(squared))
 
-    def _is_worth(self, excess: float, estimate: Estimate, late: int) -> bool:
-        """Whether to correct a tracking encoder whose belief differs by `excess` times S."""
+    def _is_worth(self, excess: float, estimate: Estimate, late: int, able: bool) -> bool:
+        """Whether to correct a tracking encoder whose belief differs by `excess` times S.
+
+        One that is `able` has a prior under which it can find a few nonzeros by itself.
+        """
         nonzeros, sparse, block = estimate.nonzeros, _is_sparse(estimate), self._setup.block
         excess /= self.price
         if not (late or sparse):
@@ -261,7 +265,7 @@ class Corrector(Budget):
             if nonzeros > FEW_NONZEROS:
                 return excess >= _WORTH_SENDING
             proof = min(_PROOF_A_NONZERO * (nonzeros - _LONE), _PROOF)
-            return excess >= _WORTH_RESTARTING and estimate.advantage > proof
+            return excess >= _WORTH_RESTARTING and (estimate.advantage > proof or not able)
         lost = undone(self._setup.frame, nonzeros, late)
         if late and not lost:
             return excess >= _WORTH_RESTARTING

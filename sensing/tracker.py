@@ -138,6 +138,11 @@ class Tracker:
         return routine or self.searching or bool(plan["checks"] or plan["alarmed"])
 
     @property
+    def expects_zeros(self) -> bool:
+        """Whether its prior is a sparse one."""
+        return not self._beliefs["variances"][0, 0, 0]
+
+    @property
     def searching(self) -> bool:
         return bool(self._searches["claimed"][0])
 
